@@ -20,6 +20,7 @@ lint: $(VENV)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright --pythonpath $(BIN)/python
+	$(BIN)/lint-imports --no-cache --no-logo
 
 bench: $(VENV)/.product
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)

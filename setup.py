@@ -2,7 +2,7 @@
 
 from setuptools import find_namespace_packages, setup
 
-FOLDERS = ["config", "dashboard", "formats", "models", "pipelines", "transforms"]
+FOLDERS = ["config", "dashboard", "formats", "live", "models", "pipelines", "transforms"]
 
 setup(
     packages=[
@@ -10,5 +10,5 @@ setup(
         for package in find_namespace_packages(include=[*FOLDERS, *(f"{folder}.*" for folder in FOLDERS)])
     ],
     package_dir={f"shadowatt.{folder}": folder for folder in FOLDERS},
-    package_data={"": ["py.typed", "*.yaml", "*.html", "*.css", "*.js"]},
+    package_data={"": ["py.typed", "*.pyi", "*.yaml", "*.html", "*.css", "*.js"]},
 )

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 
-from shadowatt.formats.workload_writer import write_workload
+from shadowatt.formats.inputs.workload.writer import write_workload
 
 from . import accuracy, opendc, scaling, scenarios
 from .measure import SHADOWATT, cost_of

@@ -6,8 +6,9 @@ from typing import Any
 
 from shadowatt.config import Settings
 from shadowatt.formats import Inputs, load_inputs
-from shadowatt.models import Site, Topology, results
-from shadowatt.models.comparison import Comparison
+from shadowatt.models import Site, Topology
+from shadowatt.models.outputs import results
+from shadowatt.models.scoring.comparison import Comparison
 
 from .in_process import outcomes
 

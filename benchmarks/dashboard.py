@@ -16,8 +16,8 @@ from playwright.sync_api import sync_playwright
 
 from shadowatt import pipelines
 from shadowatt.dashboard import write_report
-from shadowatt.formats.workload_writer import write_workload
-from shadowatt.models import synthetic
+from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.models.twin import synthetic
 from shadowatt.models.units import DAY_MS, to_iso
 
 from .measure import SHADOWATT, show_target

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from shadowatt.formats import Inputs
-from shadowatt.formats.portions import portions
-from shadowatt.models.twin import Outcome, Twin
-from shadowatt.models.windows import WindowCloser
+from shadowatt.formats.inputs.batches import portions
+from shadowatt.models.twin.twin import Outcome, Twin
+from shadowatt.models.windowing.windows import WindowCloser
 
 
 def outcomes(inputs: Inputs) -> Iterator[Outcome]:

@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from shadowatt.config import Settings
 from shadowatt.formats import load_inputs
-from shadowatt.formats.archive.history import Moment
-from shadowatt.formats.archive.inputs import EXPERIMENT_PATH, input_files
-from shadowatt.formats.archive.translation import translate
-from shadowatt.formats.workload_writer import write_workload
+from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.formats.opendc.history import Moment
+from shadowatt.formats.opendc.inputs import EXPERIMENT_PATH, input_files
+from shadowatt.formats.opendc.translation import translate
 
 from .in_process import outcomes
 from .measure import backfill_command, median_costs, show_costs, show_target

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from shadowatt.config import Settings
-from shadowatt.formats.live.sender import Sender
+from shadowatt.live.kafka.sender import Sender
 from shadowatt.models.units import SECOND_MS
-from shadowatt.pipelines.replay_job import prepare_replay
+from shadowatt.pipelines.jobs.replay import prepare_replay
 
 
 class Playback:

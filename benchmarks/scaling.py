@@ -2,8 +2,8 @@
 
 import tempfile
 
-from shadowatt.formats.workload_writer import write_workload
-from shadowatt.models.synthetic import Recording
+from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.models.twin.synthetic import Recording
 
 from .measure import SHADOWATT, Cost, backfill_command, median_costs, show_costs, show_target
 from .workloads import busy_site, long_queue

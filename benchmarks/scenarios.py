@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from shadowatt.formats.site import read_topology
+from shadowatt.formats.inputs.site import read_topology
 from shadowatt.models import Topology
 
 from .measure import backfill_command, median_costs, show_costs, show_target

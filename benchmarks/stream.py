@@ -18,8 +18,8 @@ import yaml
 from deploy.local.broker import Broker
 from deploy.local.flink import Cluster, beam_options
 from deploy.local.jvm import free_port
-from shadowatt.formats.workload_writer import write_workload
-from shadowatt.models import results
+from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.models.outputs import results
 from shadowatt.pipelines import replay
 
 from .measure import SHADOWATT, cost_of, show_costs, show_target

@@ -3,8 +3,8 @@
 import numpy as np
 
 from shadowatt.models import Topology
-from shadowatt.models.synthetic import START_MS, Recording
-from shadowatt.models.tables import READINGS, table_of, tasks_table
+from shadowatt.models.inputs.tables import READINGS, table_of, tasks_table
+from shadowatt.models.twin.synthetic import START_MS, Recording
 from shadowatt.models.units import DAY_MS, HOUR_MS, SECOND_MS
 
 _CORES, _CORE_MHZ, _FRAGMENT_MS = 16, 2100, 30 * SECOND_MS

@@ -6,7 +6,7 @@ from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from ..models import limits
 from ..models.errors import Schema, validated
-from ..models.records import Time
+from ..models.inputs.records import Time
 from ..models.rules import Calibration, Contention, GridSpec, Policy, Queueing, Rules, Sharing, TwinSpec
 from ..models.units import HOUR_MS, MINUTE_MS, SECOND_MS, to_ms
 from .inputs import InputSettings

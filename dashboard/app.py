@@ -8,8 +8,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi_offline import FastAPIOffline
 
-from ..formats.live.broker import Broker
-from ..formats.run import Run
+from ..formats.run.reader import Run
+from ..live.kafka.broker import Broker
 from ..models.errors import InputError
 from .api import changes, joulie, metrics, opendt, twin
 from .guard import Access, Guard

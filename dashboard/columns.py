@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..formats.run import Run
+from ..formats.run.reader import Run
 
 Times = NDArray[np.int64]
 Values = NDArray[np.float64]

@@ -7,9 +7,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
-from ..formats.live.status import Status, read_status
-from ..formats.run import METADATA, Run
-from ..models import results
+from ..formats.run.reader import METADATA, Run
+from ..formats.run.status import Status, read_status
+from ..models.outputs import results
 from ..models.units import SECOND_MS, to_datetime
 from .series import branch_folders
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..formats.run import Run
-from ..formats.summary import summarise
-from ..models import results
-from ..models.shapes import power_at
-from ..models.topology import PowerModel, Topology
+from ..formats.run.reader import Run
+from ..formats.run.summary import summarise
+from ..models.outputs import results
+from ..models.site.power_curves import power_at
+from ..models.site.topology import PowerModel, Topology
 
 # The page says so where a run has more.
 MAX_ROWS = 200

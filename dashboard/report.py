@@ -2,7 +2,7 @@
 
 import os
 
-from ..formats.run import Run
+from ..formats.run.reader import Run
 from ..formats.storage import LOCAL, Storage
 from .columns import Period
 from .overview import overview

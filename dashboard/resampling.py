@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..formats.run import Run
-from ..models import alerts, results
+from ..formats.run.reader import Run
 from ..models.errors import InputError
+from ..models.outputs import results
+from ..models.scoring import alerts
 from ..models.units import DAY_MS, SECOND_MS
 from .columns import Period, Times, Values, bucket_means, read_columns
 

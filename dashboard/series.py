@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..formats.run import Run
-from ..models import results
+from ..formats.run.reader import Run
+from ..models.outputs import results
 from ..models.units import DAY_MS, HOUR_MS, MINUTE_MS
 from .columns import Period, Times, Values, bucket_means, read_columns
 

@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from shadowatt.config import Settings
 from shadowatt.models import Topology
-from shadowatt.pipelines.cli import create_app
+from shadowatt.pipelines.cli.app import create_app
 
 PAGE = Path(__file__).with_name("reference.md")
 
@@ -116,7 +116,7 @@ def _default(field: FieldInfo) -> str:
 
 
 def _public_names() -> Iterator[list[str]]:
-    for package in ("pipelines", "transforms", "dashboard", "formats", "config", "models"):
+    for package in ("pipelines", "transforms", "dashboard", "live", "formats", "config", "models"):
         module = import_module(f"shadowatt.{package}")
         for name in module.__all__:
             value = getattr(module, name)

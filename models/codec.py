@@ -16,12 +16,11 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from .errors import InputError
-from .topology import Cluster, Host, Topology
 
 VERSION = 1
 _MAGIC = b"SHWT"
 _HEADER = struct.Struct("<4sHQ")  # Magic, version, length of the JSON tree.
-_CLASSES: dict[str, Any] = {cls.__name__: cls for cls in (Cluster, Host, Topology)}
+_CLASSES: dict[str, Any] = {}
 # NumPy reads an array's header with `ast`, which some CPythons cannot run in two threads (gh-106905).
 _READING_ARRAY = threading.Lock()
 

@@ -25,7 +25,7 @@ def run() -> None:
     logging.getLogger("apache_beam.io.mongodbio").setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names from users' files need not fit its encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
-    from .cli import main
+    from .cli.app import main
 
     try:
         main()

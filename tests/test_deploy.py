@@ -8,8 +8,8 @@ import pytest
 import typer
 import yaml
 
-from shadowatt.pipelines.cli import create_app
-from shadowatt.pipelines.runner import refuse_unknown
+from shadowatt.pipelines.cli.app import create_app
+from shadowatt.pipelines.runners.runner import refuse_unknown
 
 DEPLOY = Path(__file__).resolve().parents[1] / "deploy"
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]

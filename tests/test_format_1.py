@@ -16,10 +16,11 @@ from kafka import KafkaProducer
 from shadowatt.config import Settings
 from shadowatt.config.kafka import ROLES
 from shadowatt.formats import Run
-from shadowatt.formats.journal import Journal
-from shadowatt.formats.live.broker import Broker, find_topics
-from shadowatt.formats.summary import summarise
-from shadowatt.models import Arrivals, results
+from shadowatt.formats.run.journal import Journal
+from shadowatt.formats.run.summary import summarise
+from shadowatt.live.kafka.broker import Broker, find_topics
+from shadowatt.models import Arrivals
+from shadowatt.models.outputs import results
 from shadowatt.pipelines import backfill
 from support.cli import shadowatt
 from support.kafka import running_broker

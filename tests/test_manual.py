@@ -7,7 +7,7 @@ import pytest
 
 from docs import make_reference
 from shadowatt.formats import Run
-from shadowatt.models import results
+from shadowatt.models.outputs import results
 from shadowatt.pipelines import backfill, demo
 from support.manual import ROOT, follow
 

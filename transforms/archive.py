@@ -7,13 +7,13 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from ..formats.archive import is_archived, moments, write_archive
-from ..formats.journal import Journal
-from ..models.comparison import Scores
+from ..formats.opendc import is_archived, moments, write_archive
+from ..formats.run.journal import Journal
 from ..models.errors import InputError
-from ..models.twin import Outcome
-from .in_order import Runs, SiteRun
-from .storage import BeamStorage
+from ..models.scoring.comparison import Scores
+from ..models.twin.twin import Outcome
+from ._runtime.in_order import Runs, SiteRun
+from ._runtime.storage import BeamStorage
 
 STEP = "archives"
 

@@ -9,9 +9,9 @@ from apache_beam.pvalue import PCollection
 from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Timestamp
 
-from ..models.arrivals import Arrivals
-from ..models.windows import Span, WindowCloser
-from .in_order import InOrder, Runs, SiteRun
+from ..models.inputs.arrivals import Arrivals
+from ..models.windowing.windows import Span, WindowCloser
+from ._runtime.in_order import InOrder, Runs, SiteRun
 
 STEP = "windows"
 

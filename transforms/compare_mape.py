@@ -7,9 +7,9 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from ..models.comparison import Comparison, Scores
-from ..models.results import Rows
-from .in_order import InOrder, Runs, SiteRun
+from ..models.outputs.results import Rows
+from ..models.scoring.comparison import Comparison, Scores
+from ._runtime.in_order import InOrder, Runs, SiteRun
 
 STEP = "comparison"
 

@@ -7,13 +7,13 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from ..formats.live.broker import CONNECT_SECONDS, Broker, Unreachable
-from ..formats.live.messages import OWN_HEADER
-from ..formats.live.publications import Publications
-from ..formats.live.sender import Sender
-from ..formats.live.status import StopRequest, read_status, write_status
-from .in_order import InOrder, Runs, SiteRun
-from .storage import BeamStorage
+from ..formats.run.status import StopRequest, read_status, write_status
+from ..live.kafka.broker import CONNECT_SECONDS, Broker, Unreachable
+from ..live.kafka.publications import Publications
+from ..live.kafka.sender import Sender
+from ..live.messages import OWN_HEADER
+from ._runtime.in_order import InOrder, Runs, SiteRun
+from ._runtime.storage import BeamStorage
 
 STEP = "publish"  # Among a SiteRun's `further_steps`, it keeps a restart from passing over unsent windows.
 

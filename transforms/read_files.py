@@ -8,11 +8,11 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from ..formats.journal import Journal
-from ..models.arrivals import Arrivals
-from .in_order import Runs
-from .side_by_side import THREADS
-from .storage import BeamStorage
+from ..formats.run.journal import Journal
+from ..models.inputs.arrivals import Arrivals
+from ._runtime.in_order import Runs
+from ._runtime.side_by_side import THREADS
+from ._runtime.storage import BeamStorage
 
 
 @dataclass(eq=False)

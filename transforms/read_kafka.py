@@ -17,15 +17,15 @@ from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Timestamp
 
 from ..config.settings import Settings
-from ..formats.live.broker import Broker
-from ..formats.live.live_site import LiveSite
-from ..formats.live.shard import Shard
-from ..formats.live.site_feed import Superseded
-from ..formats.live.status import Status, StopRequest, write_status
-from ..models.arrivals import Arrivals
+from ..formats.run.status import Status, StopRequest, write_status
+from ..live.intake.live_site import LiveSite
+from ..live.intake.site_feed import Superseded
+from ..live.kafka.broker import Broker
+from ..live.kafka.shard import Shard
 from ..models.errors import InputError
-from .gauges import NAMESPACE, set_gauge
-from .storage import BeamStorage
+from ..models.inputs.arrivals import Arrivals
+from ._runtime.gauges import NAMESPACE, set_gauge
+from ._runtime.storage import BeamStorage
 
 Sequences = dict[str, int]  # The restriction: by site, the next Arrivals to emit.
 

@@ -8,10 +8,10 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from ..models.twin import Outcome, Twin
-from ..models.windows import Span
-from .in_order import Runs, SiteRun
-from .side_by_side import SideBySide, is_long
+from ..models.twin.twin import Outcome, Twin
+from ..models.windowing.windows import Span
+from ._runtime.in_order import Runs, SiteRun
+from ._runtime.side_by_side import SideBySide, is_long
 
 STEP = "twin"
 

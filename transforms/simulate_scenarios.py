@@ -7,11 +7,11 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from ..models.results import Rows
-from ..models.twin import Outcome
-from ..models.what_if import Briefing, WhatIf
-from .in_order import Runs, SiteRun
-from .side_by_side import SideBySide, is_long
+from ..models.outputs.results import Rows
+from ..models.scenarios.what_if import Briefing, WhatIf
+from ..models.twin.twin import Outcome
+from ._runtime.in_order import Runs, SiteRun
+from ._runtime.side_by_side import SideBySide, is_long
 
 STEP = "what-if"
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from ..models.results import Rows
-from ..models.twin import Outcome
+from ..models.outputs.results import Rows
+from ..models.twin.twin import Outcome
 from . import archive, close_windows, compare_mape, simulate, simulate_scenarios
+from ._runtime.in_order import Runs, SiteRun, step_name
 from .archive import WriteArchives
 from .close_windows import CloseWindows
 from .compare_mape import CompareMape
-from .in_order import Runs, SiteRun, step_name
 from .simulate import Simulate
 from .simulate_scenarios import SimulateScenarios
 from .write_parquet import WriteParquet

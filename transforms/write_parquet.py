@@ -8,10 +8,10 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from ..formats.run_writer import RowWriter
-from ..models.results import Rows
-from .in_order import InOrder, Runs, SiteRun
-from .storage import BeamStorage
+from ..formats.run.writer import RowWriter
+from ..models.outputs.results import Rows
+from ._runtime.in_order import InOrder, Runs, SiteRun
+from ._runtime.storage import BeamStorage
 
 log = logging.getLogger("shadowatt")
 

@@ -6,15 +6,16 @@ from typing import Any, Literal
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, ConfigDict
 
-from ...formats.carbon import is_constant
-from ...formats.run import Run
-from ...formats.scenarios import scenario_from_message
-from ...models import limits, results
+from ...formats.inputs.carbon import is_constant
+from ...formats.inputs.scenarios import scenario_from_message
+from ...formats.run.reader import Run
+from ...models import limits
 from ...models.errors import suggestion, validated
-from ...models.records import Control, TopologyMessage
-from ...models.scenario import ScenarioSpec
-from ...models.site import Site
-from ...models.topology import FrequencyControl, Host, Topology
+from ...models.inputs.records import Control, TopologyMessage
+from ...models.inputs.scenario import ScenarioSpec
+from ...models.outputs import results
+from ...models.site.site import Site
+from ...models.site.topology import FrequencyControl, Host, Topology
 from .common import ServedRun, topologies_of
 from .publisher import REFUSALS, Publisher
 
@@ -61,7 +62,7 @@ def replace_topology(topology: TopologyBody, run: ServedRun, publisher: Publishe
         TopologyMessage, {"topology": topology, "effective_from": document.get("effective_from")}, "body"
     )
     if spec.calibration == "grid":
-        from ...models.calibration.candidates import check_grid  # Its package loads Numba.
+        from ...models.calibration.grid.candidates import check_grid
 
         check_grid(spec.grid, topology)
     warnings = [text for text in topology.warnings() if "'effective_from'" not in text]

@@ -7,11 +7,11 @@ from fastapi import Depends, HTTPException, Query, Request, Response
 from pydantic import BeforeValidator
 from pydantic_core import to_json
 
-from ...formats.run import Run
-from ...models import results
+from ...formats.run.reader import Run
 from ...models.errors import InputError
-from ...models.records import Time
-from ...models.topology import Topology
+from ...models.inputs.records import Time
+from ...models.outputs import results
+from ...models.site.topology import Topology
 from ...models.units import to_ms
 from ..columns import Period
 from ..overview import read_topologies

@@ -8,11 +8,11 @@ import pyarrow as pa
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
-from ...formats.run import Run
-from ...models import results
+from ...formats.run.reader import Run
 from ...models.errors import validated
-from ...models.records import Control, Time
-from ...models.topology import FrequencyControl, Host
+from ...models.inputs.records import Control, Time
+from ...models.outputs import results
+from ...models.site.topology import FrequencyControl, Host
 from .changes import ControlBody, clamped, hosts_named, send_control
 from .common import ServedRun
 from .publisher import REFUSALS, Publisher

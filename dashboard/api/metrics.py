@@ -10,8 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ...formats.run import Run
-from ...models import results
+from ...formats.run.reader import Run
+from ...models.outputs import results
 from ...models.units import JOULES_PER_KWH, to_ms
 from ..health import State, health_of
 from ..overview import current_summary

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request
 
 from ...config.kafka import Role
-from ...formats.live.broker import CONNECT_SECONDS, Broker
-from ...formats.live.sender import Sender
-from ...formats.run import Run
+from ...formats.run.reader import Run
+from ...live.kafka.broker import CONNECT_SECONDS, Broker
+from ...live.kafka.sender import Sender
 from ...models.errors import InputError
 from ...models.units import SECOND_MS
 from ..health import health_of

@@ -6,9 +6,9 @@ from typing import Annotated, Any, NamedTuple
 import pyarrow as pa
 from fastapi import APIRouter, Depends, Query, Response
 
-from ...formats.run import Run
-from ...models import results
-from ...models.topology import Topology
+from ...formats.run.reader import Run
+from ...models.outputs import results
+from ...models.site.topology import Topology
 from ..columns import Period
 from ..health import Health, health_of, revision_of
 from ..overview import current_summary, overview

@@ -1,1 +1,1 @@
-"""A live site: its broker, its messages, and the status file of its stream. Free of Beam."""
+"""Where release 0.1 had the arguments of `ReadKafka` and `PublishKafka`, so that its programs still run."""

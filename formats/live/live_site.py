@@ -1,51 +1,5 @@
-"""What the reader of a site's topics is told at launch."""
+"""`LiveSite` under its name in release 0.1."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from ...live.intake.live_site import LiveSite
 
-from ...models.carbon import CarbonTrace
-from ...models.scenario import Scenario, ScenarioSpec
-from ...models.site import Site
-from ...models.topology import Topology
-from ..scenarios import scenario_from_message
-from ..site import site_from_message
-from ..storage import Storage
-
-
-@dataclass(frozen=True)
-class LiveSite:
-    name: str
-    folder: str  # Its run folder.
-    topic_prefix: str = ""
-    first_sequence: int = 0  # The first Arrivals to emit. The journal supplies those that it holds.
-    site: Site | None = None  # In force until a topology arrives.
-    scenarios: list[Scenario] = field(default_factory=list)
-    carbon: CarbonTrace | None = None  # For all clusters of every topology that arrives.
-    carbon_dir: str | None = None  # The only folder whose files a message may name.
-    # By partition, the end of `sim.topology` when the run began. What lies before was for another twin.
-    sim_topology_ends: dict[int, int] = field(default_factory=dict)
-
-    def site_of(self, topology: Topology, storage: Storage) -> Site:
-        with self._copies(_traces_named(topology), storage) as folder:
-            return site_from_message(topology, self.carbon, folder)
-
-    def scenario_of(self, spec: ScenarioSpec, storage: Storage) -> Scenario:
-        named = _traces_named(spec.topology) if isinstance(spec.topology, Topology) else []
-        with self._copies([*named, str(spec.carbon)], storage) as folder:
-            return scenario_from_message(spec, folder)
-
-    @contextmanager
-    def _copies(self, paths: Iterable[str], storage: Storage) -> Iterator[str]:
-        """A local folder with the named files of `carbon_dir`, which may be on object storage."""
-        offered = storage.names(self.carbon_dir) if self.carbon_dir else []
-        with tempfile.TemporaryDirectory(prefix="carbon-dir-") as folder:
-            for name in {PureWindowsPath(path).name for path in paths}.intersection(offered):
-                Path(folder, name).write_bytes(storage.read(f"{self.carbon_dir}/{name}"))
-            yield folder
-
-
-def _traces_named(topology: Topology) -> list[str]:
-    return [cluster.carbon_trace_path for cluster in topology.clusters if cluster.carbon_trace_path]
+__all__ = ["LiveSite"]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...models.errors import InputError
-from .sheet import Column, Floats, Sheet, matches, pc, to_numpy
+from .source_table import Column, Floats, Sheet, matches, pc, to_numpy
 
 NO_VALUE = r"(?i)^(|-+|—|nan|n/?a|null|none|undefined|unknown|unavailable|no data|#.*)$"
 _PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"

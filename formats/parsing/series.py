@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ...models.errors import InputError
 from ...models.units import DAY_MS, to_iso
-from ..findings import Findings, listed
-from .sheet import Column, Sheet, key, pc, words
+from .findings import Findings, listed
+from .source_table import Column, Sheet, key, pc, words
 from .time_columns import TimeRules, Times, read_times
 
 _TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "epoch", "clock"}

@@ -15,8 +15,8 @@ import pyarrow.parquet
 
 from ...models import limits
 from ...models.errors import InputError
-from ..findings import Findings, counted
-from .sheet import Column, Sheet, key, pc, to_numpy
+from .findings import Findings, counted
+from .source_table import Column, Sheet, key, pc, to_numpy
 from .text import extension, read_text
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())

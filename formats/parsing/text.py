@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ...models import limits
 from ...models.errors import InputError
-from .sheet import pc
+from .source_table import pc
 
 _BLOCK_CHARACTERS = 2**23
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

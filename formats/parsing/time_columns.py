@@ -11,9 +11,9 @@ import pyarrow as pa
 from ...config.inputs import InputSettings
 from ...models import limits
 from ...models.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, to_ms
-from ..times import DAY_AND_MONTH, date_order_of, from_wall_clock, spelled_time, zone_named
 from .numbers import NO_VALUE, looks_numeric, numbers
-from .sheet import Column, Floats, Sheet, matches, pc, to_numpy, words
+from .source_table import Column, Floats, Sheet, matches, pc, to_numpy, words
+from .times import DAY_AND_MONTH, date_order_of, from_wall_clock, spelled_time, zone_named
 
 _UNIT_MS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 _UNIT_WORDS = {"s": {"s", "sec", "secs", "seconds"}, "ms": {"ms", "millis", "milliseconds"}}

@@ -1,9 +1,5 @@
 """The compiled simulator: scheduling, execution under caps, and exact integrals of power."""
 
-from .curves import Curves
-from .fleet import Fleet
-from .pricing import Bill, price
-from .simulation import Simulation
-from .simulator import Simulator, Trace
+import lazy_loader
 
-__all__ = ["Bill", "Curves", "Fleet", "Simulation", "Simulator", "Trace", "price"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..codec import stored
+from ..inputs.tables import TASKS, fragments_of
 from ..jit import Array, kernel
-from ..tables import TASKS, fragments_of
 from .layout import COMPLETED, FRAGMENT, MILLICORES, NEVER, NONE, TASK
 
 # What the output says of a task but the engine does not need.

@@ -5,25 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from .. import limits, results
-from ..cadence import Cadence
+from .. import limits
 from ..codec import stored
 from ..errors import InputError
+from ..inputs.tables import rows_between, table_of
 from ..jit import Array
-from ..results import Sheet
+from ..outputs import results
+from ..outputs.results import Sheet
 from ..rules import TwinSpec
-from ..site import Site
-from ..tables import rows_between, table_of
+from ..site.site import Site
 from ..units import DAY_MS
-from ..windows import Span
-from . import views
-from .curves import Curves
-from .fleet import Fleet
+from ..windowing.time_grid import Cadence
+from ..windowing.windows import Span
+from . import rows
+from .hardware.curves import Curves
+from .hardware.fleet import Fleet
 from .layout import COMPLETED, MILLICORES, NEVER, RUNNING, TERMINATED, UPCOMING, WAITING
-from .pricing import PRICED_HOST, Bill, price
-from .sampling import Sampler
-from .simulator import Simulator, Trace
+from .power.integration import PRICED_HOST, Bill, price
+from .power.sampling import Sampler
+from .simulator import Simulator
 from .totals import Totals
+from .trace import Trace
 
 # Many windows are simulated at a time, but few enough to keep the events and samples of a block small.
 _BLOCK_MS = DAY_MS
@@ -108,11 +110,11 @@ class Simulation:
 
         self.simulator.backlog.tasks["energy_j"] = bill.task_energy_j
         self._add_service_rows(trace, samples_ms, sheet)
-        tasks, table = views.ended_tasks(self.simulator)
+        tasks, table = rows.ended_tasks(self.simulator)
         sheet.extend(results.ENDED_TASKS, table)
         if self.spec.hosts_table:
             self.simulator.hosts["unsampled_j"] = bill.hosts["unsampled_j"]
-            columns = views.host_columns(self.simulator, samples_ms, bill.snapshots)
+            columns = rows.host_columns(self.simulator, samples_ms, bill.snapshots)
             sheet.add(results.HOSTS, **columns, run_number=self.cadence.window_of(columns["timestamp"]))
         self.simulator.backlog.drop_ended()
 
@@ -131,12 +133,12 @@ class Simulation:
     def latest(self, curves: Curves) -> dict[str, Any]:
         """The tables that describe the present, by path."""
         end_ms = self.totals.end_ms
-        tables = {results.RUNNING_TASKS: views.running_tasks(self.simulator)}
+        tables = {results.RUNNING_TASKS: rows.running_tasks(self.simulator)}
         if len(self.last_hosts) == self.fleet.size:
-            columns = views.host_columns(self.simulator, np.array([end_ms]), self.last_hosts)
+            columns = rows.host_columns(self.simulator, np.array([end_ms]), self.last_hosts)
             tables[results.NODES] = table_of(results.SCHEMAS[results.NODES], **columns)
         if self.ended:
-            tables[results.IDLE_TAIL] = views.idle_tail(self.simulator, curves, end_ms)
+            tables[results.IDLE_TAIL] = rows.idle_tail(self.simulator, curves, end_ms)
         return tables
 
     def _add_service_rows(self, trace: Trace, samples_ms: Array, sheet: Sheet) -> None:

@@ -8,45 +8,20 @@ import pyarrow as pa
 from ..codec import stored
 from ..jit import Array
 from ..rules import Rules
-from ..site import Site
-from ..topology import FrequencyControl
+from ..site.site import Site
+from ..site.topology import FrequencyControl
 from ..units import SECOND_MS
 from .backlog import Backlog
-from .curves import Curves
-from .engine import events_in_one_instant, run_engine
-from .fleet import Fleet
-from .layout import (
-    CLOCK,
-    CONTROL,
-    EVENT,
-    GROUP,
-    HOST,
-    MILLICORES,
-    NEVER,
-    NONE,
-    RANK,
-    RUNNING,
-    TIMER,
-    Engine,
-)
-from .node import governors_of
-from .placement import POLICIES
+from .hardware.curves import Curves
+from .hardware.fleet import Fleet
+from .hardware.node import governors_of
+from .layout import CLOCK, CONTROL, EVENT, GROUP, HOST, MILLICORES, NEVER, NONE, RANK, RUNNING, TIMER, Engine
+from .loop import events_in_one_instant, run_engine
+from .placement.policies import POLICIES
+from .trace import Trace
 
 BACKFILL_LOOKAHEAD = 1000  # Jobs behind a blocked one that a pass still tries.
 _FIRST_EVENTS = 4_000_000
-
-
-@dataclass(frozen=True)
-class Trace:
-    """What the hosts were asked to do over a stretch of time. Any power model can price it."""
-
-    fleet: Fleet
-    governors: Array
-    begin_ms: int
-    end_ms: int
-    hosts: Array  # HOST, as they were at the beginning.
-    tasks: Array  # TASK, likewise.
-    events: Array
 
 
 @stored

@@ -8,9 +8,9 @@ import pyarrow as pa
 from ..codec import stored
 from ..jit import Array
 from ..units import SECOND_MS
-from .fleet import Fleet
+from .hardware.fleet import Fleet
 from .layout import COMPLETED, SKIPPED, TERMINATED
-from .pricing import Bill
+from .power.integration import Bill
 
 
 @stored

@@ -1,7 +1,7 @@
 import pytest
 
 from shadowatt.config import Settings
-from shadowatt.formats.settings_file import load_settings
+from shadowatt.formats.inputs.settings_file import load_settings
 from support.readers import EIGHT_O_CLOCK_MS, refused
 
 

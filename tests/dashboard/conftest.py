@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from shadowatt import pipelines
-from shadowatt.models.carbon import CarbonTrace
+from shadowatt.models.site.carbon import CarbonTrace
 from support import unavailable
 from support.serving import Visit, client_of
 from support.workloads import T0, host, ms, readings, task, tasks, topology, write_folder

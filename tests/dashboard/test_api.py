@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from shadowatt.config.settings import Settings
 from shadowatt.dashboard import resampling
-from shadowatt.formats.run_writer import create_run
+from shadowatt.formats.run.writer import create_run
 from shadowatt.models import Topology
 from support.serving import client_of
 

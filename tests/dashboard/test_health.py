@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from shadowatt.config.settings import Settings
-from shadowatt.formats.live.status import Status, write_status
-from shadowatt.formats.run_writer import create_run, write_json
-from shadowatt.models import results
+from shadowatt.formats.run.status import Status, write_status
+from shadowatt.formats.run.writer import create_run, write_json
+from shadowatt.models.outputs import results
 from support.serving import client_of
 from support.workloads import T0
 

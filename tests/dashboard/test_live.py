@@ -15,9 +15,9 @@ from deploy.local.jvm import free_port
 from shadowatt import pipelines
 from shadowatt.dashboard import health
 from shadowatt.formats import Run
-from shadowatt.formats.live import messages
-from shadowatt.formats.live.broker import Broker
-from shadowatt.formats.live.sender import Sender
+from shadowatt.live import messages
+from shadowatt.live.kafka.broker import Broker
+from shadowatt.live.kafka.sender import Sender
 from support.cli import COMMAND
 from support.kafka import records_of
 from support.serving import client_of, eventually, served

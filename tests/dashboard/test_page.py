@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from shadowatt import pipelines
 from shadowatt.config.settings import Settings
 from shadowatt.dashboard import Access, write_report
-from shadowatt.formats.run_writer import create_run
+from shadowatt.formats.run.writer import create_run
 from support.cli import shadowatt
 from support.serving import served
 

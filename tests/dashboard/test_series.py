@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from shadowatt.dashboard.series import Lines
 from shadowatt.models import PowerModel
-from shadowatt.models.shapes import power_at
+from shadowatt.models.site.power_curves import power_at
 from support.workloads import host, play, task, tasks, topology
 
 

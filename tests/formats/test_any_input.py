@@ -13,15 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shadowatt.config import Settings
-from shadowatt.formats.carbon import read_carbon
-from shadowatt.formats.controls import read_controls
-from shadowatt.formats.description import describe
-from shadowatt.formats.inputs import load_inputs
-from shadowatt.formats.settings_file import load_settings
-from shadowatt.formats.times import parse_time
+from shadowatt.formats.inputs.carbon import read_carbon
+from shadowatt.formats.inputs.controls import read_controls
+from shadowatt.formats.inputs.description import describe
+from shadowatt.formats.inputs.load import load_inputs
+from shadowatt.formats.inputs.settings_file import load_settings
+from shadowatt.formats.parsing.times import parse_time
 from shadowatt.models import limits
 from shadowatt.models.errors import InputError
-from shadowatt.models.tables import CONTROLS, TASKS, fragments_of
+from shadowatt.models.inputs.tables import CONTROLS, TASKS, fragments_of
 from support.readers import Files, sacct, site_json, timed
 from support.workloads import host
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shadowatt.config import Settings
-from shadowatt.formats.carbon import read_carbon
+from shadowatt.formats.inputs.carbon import read_carbon
 from support.readers import EIGHT_O_CLOCK_MS, mentions, refused, timed
 
 PORTAL = "Datetime (UTC),Zone id,Carbon intensity gCO₂eq/kWh (direct),Carbon intensity gCO₂eq/kWh ({}),RE%"

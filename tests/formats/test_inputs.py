@@ -5,7 +5,7 @@ import random
 import pytest
 
 from shadowatt.config import Settings
-from shadowatt.formats.inputs import load_inputs
+from shadowatt.formats.inputs.load import load_inputs
 from support.readers import EIGHT_O_CLOCK_MS, mentions, refused, sacct, timed
 
 

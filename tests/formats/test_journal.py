@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shadowatt.formats import journal as journal_module
-from shadowatt.formats.journal import Journal
+from shadowatt.formats.run import journal as journal_module
+from shadowatt.formats.run.journal import Journal
 from shadowatt.formats.storage import LocalStorage
 from shadowatt.models import Arrivals, InputError
-from shadowatt.models.tables import READINGS, table_of
+from shadowatt.models.inputs.tables import READINGS, table_of
 
 
 def entry(sequence):

@@ -1,10 +1,10 @@
 from pytest import approx
 
 from shadowatt.config import Settings
-from shadowatt.formats.recent_waiting import RecentWaiting
-from shadowatt.formats.run_writer import RowWriter, create_run
+from shadowatt.formats.run.recent_waiting import RecentWaiting
+from shadowatt.formats.run.writer import RowWriter, create_run
 from shadowatt.formats.storage import LOCAL
-from shadowatt.models import results
+from shadowatt.models.outputs import results
 from support.workloads import play, task, tasks, topology
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from shadowatt.config import Settings
-from shadowatt.formats.carbon import read_carbon
-from shadowatt.formats.extent import Extent
-from shadowatt.formats.inputs import load_inputs
+from shadowatt.formats.inputs.carbon import read_carbon
+from shadowatt.formats.inputs.extent import Extent
+from shadowatt.formats.inputs.load import load_inputs
 from support.readers import column, refused, site_json
 from support.workloads import host
 

@@ -1,7 +1,7 @@
 import pytest
 
-from shadowatt.formats.scenarios import scenario_from_message
-from shadowatt.models.scenario import ScenarioSpec
+from shadowatt.formats.inputs.scenarios import scenario_from_message
+from shadowatt.models.inputs.scenario import ScenarioSpec
 from support.readers import refused, sacct, site_json, timed
 from support.workloads import host
 

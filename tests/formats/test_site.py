@@ -1,6 +1,6 @@
 import pytest
 
-from shadowatt.formats.site import read_topology, site_from_message
+from shadowatt.formats.inputs.site import read_topology, site_from_message
 from support.readers import mentions, refused, sacct, site_json, timed
 from support.workloads import host, topology
 

@@ -1,4 +1,4 @@
-from shadowatt.formats.snapshots import Snapshots
+from shadowatt.formats.run.snapshots import Snapshots
 
 STEPS = ["twin", "what-if/scenarios/cap"]
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from shadowatt.formats.times import parse_time
+from shadowatt.formats.parsing.times import parse_time
 from support.readers import refused
 
 

@@ -5,8 +5,9 @@ import pytest
 
 from shadowatt.config import Settings
 from shadowatt.formats import load_inputs
-from shadowatt.models import Site, Topology, results
-from shadowatt.models.tables import with_column
+from shadowatt.models import Site, Topology
+from shadowatt.models.inputs.tables import with_column
+from shadowatt.models.outputs import results
 from support.workloads import assert_same_rows, play
 
 MINUTE_MS = 60_000

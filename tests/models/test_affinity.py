@@ -1,6 +1,6 @@
 import pytest
 
-from shadowatt.models.affinity import infer_class
+from shadowatt.models.inputs.affinity import infer_class
 
 
 def profile(operator, *values, key="joulie.io/power-profile"):

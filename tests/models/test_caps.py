@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from shadowatt.models import results
+from shadowatt.models.outputs import results
 from support.joulie import CURVE, cap, controls, node, solved, step_by_step, throttle, watts
 from support.workloads import assert_same_rows, assert_same_tables, host, play, seconds, task, tasks, topology
 

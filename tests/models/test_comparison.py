@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shadowatt.models import results
+from shadowatt.models.outputs import results
 from support.workloads import play, readings, seconds, task, tasks, topology
 
 TIMES = np.arange(30, 4 * 3600 + 1, 30)

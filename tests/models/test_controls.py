@@ -1,10 +1,10 @@
 import pytest
 from pytest import approx
 
-from shadowatt.models import results
+from shadowatt.models.outputs import results
 from shadowatt.models.rules import Rules
 from shadowatt.models.simulator import Fleet, Simulator
-from shadowatt.models.site import Site
+from shadowatt.models.site.site import Site
 from support.joulie import CURVE, cap, controls, node, solved, throttle, watts
 from support.workloads import T0, host, ms, play, seconds, task, tasks, topology
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from shadowatt.models import PowerModel, Topology, codec, results, synthetic
+from shadowatt.models import PowerModel, Topology, codec
 from shadowatt.models.calibration.least_squares import solve_non_negative
-from shadowatt.models.shapes import power_at
-from shadowatt.models.tables import with_column
+from shadowatt.models.inputs.tables import with_column
+from shadowatt.models.outputs import results
+from shadowatt.models.site.power_curves import power_at
+from shadowatt.models.twin import synthetic
 from support.workloads import LINEAR, assert_same_tables, host, play, readings, seconds, task, tasks, topology
 
 HOUR = 3600

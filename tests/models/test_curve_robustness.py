@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from shadowatt.models.calibration.correction import Corrector
-from shadowatt.models.tables import with_column
+from shadowatt.models.calibration.prediction.correction import Corrector
+from shadowatt.models.inputs.tables import with_column
 from support.workloads import assert_same_tables, host, play, readings, seconds, task, tasks, topology
 
 HOUR = 3600

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from shadowatt.models import InputError, results
+from shadowatt.models import InputError
+from shadowatt.models.outputs import results
 from support.workloads import host, play, readings, seconds, task, tasks, topology
 
 WORK = tasks(*(task(at, [(600, 1000 + at % 2500)], 2) for at in range(0, 3600, 100)))

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shadowatt.models import CarbonTrace, Site, results
+from shadowatt.models import CarbonTrace, Site
+from shadowatt.models.outputs import results
 from shadowatt.models.rules import Policy
 from support.workloads import assert_same_rows, host, ms, play, task, tasks, topology
 

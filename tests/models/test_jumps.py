@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadowatt.models.jumps import JumpGuard, Timed
 from shadowatt.models.units import DAY_MS, HOUR_MS
+from shadowatt.models.windowing.jumps import JumpGuard, Timed
 from support.workloads import T0
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadowatt.models.simulator import node
-from shadowatt.models.simulator.curves import curves_of, load_of
-from shadowatt.models.topology import Host
+from shadowatt.models.simulator.hardware import node
+from shadowatt.models.simulator.hardware.curves import curves_of, load_of
+from shadowatt.models.site.topology import Host
 from support import joulie, workloads
 
 CONTROL_KEYS = {

@@ -4,7 +4,14 @@ from datetime import UTC, datetime
 import pytest
 
 from shadowatt.models.errors import validated
-from shadowatt.models.records import Consumption, Control, Fragment, Task, TopologyMessage, WorkloadMessage
+from shadowatt.models.inputs.records import (
+    Consumption,
+    Control,
+    Fragment,
+    Task,
+    TopologyMessage,
+    WorkloadMessage,
+)
 from support.readers import refused
 
 TASK = {

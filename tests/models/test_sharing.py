@@ -1,9 +1,9 @@
 from pytest import approx
 
-from shadowatt.models import results
+from shadowatt.models.outputs import results
 from shadowatt.models.rules import Rules
-from shadowatt.models.simulator import Fleet, Simulator, views
-from shadowatt.models.site import Site
+from shadowatt.models.simulator import Fleet, Simulator, rows
+from shadowatt.models.site.site import Site
 from support.joulie import controls, node, throttle, watts
 from support.workloads import T0, ms, play, seconds, task, tasks
 
@@ -47,7 +47,7 @@ def test_the_remaining_lifetime_is_the_work_left_over_the_present_speed():
 
     simulator.advance(ms(61), work, controls(throttle(0, 40)), fleet.curves)
 
-    running = views.running_tasks(simulator).to_pydict()
+    running = rows.running_tasks(simulator).to_pydict()
     assert list(running) == results.SCHEMAS[results.RUNNING_TASKS].names
     assert running["speed"] == approx([0.3, 0.4])
     assert running["work_left_seconds"] == approx([300 - 0.5 - 18, 300 - 0.5 - 24])

@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from shadowatt.models import CarbonTrace, Site, Topology, results
+from shadowatt.models import CarbonTrace, Site, Topology
+from shadowatt.models.outputs import results
 from support.workloads import host, ms, play, seconds, task, tasks, topology
 
 

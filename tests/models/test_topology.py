@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadowatt.models.errors import validated
-from shadowatt.models.topology import Host, Topology, unique_names
+from shadowatt.models.site.topology import Host, Topology, unique_names
 from support.readers import mentions, refused
 from support.workloads import LINEAR, host, topology
 

@@ -1,7 +1,7 @@
 from pytest import approx
 
-from shadowatt.models import results
-from shadowatt.models.waiting import waiting_figures
+from shadowatt.models.outputs import results
+from shadowatt.models.outputs.waiting import waiting_figures
 from support.workloads import host, play, task, tasks, topology
 
 

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from shadowatt.models.rules import TwinSpec
 from shadowatt.models.units import HOUR_MS
-from shadowatt.models.watermark import SIBLING_SECONDS, Patience, Progress, Watermark
+from shadowatt.models.windowing.watermark import SIBLING_SECONDS, Patience, Progress, Watermark
 from support.workloads import ms
 
 SILENCE, GRACE = 10, 20

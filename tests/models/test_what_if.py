@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from shadowatt.models import results
 from shadowatt.models.errors import InputError, validated
-from shadowatt.models.scenario import Scenario, ScenarioSpec
-from shadowatt.models.site import Site
+from shadowatt.models.inputs.scenario import Scenario, ScenarioSpec
+from shadowatt.models.outputs import results
+from shadowatt.models.site.site import Site
 from support.joulie import cap, controls, node, solved, throttle, watts
 from support.workloads import (
     LINEAR,

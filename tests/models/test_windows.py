@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from shadowatt.models import Arrivals, InputError, Site, SiteChange, codec
 from shadowatt.models.rules import TwinSpec
-from shadowatt.models.windows import WindowCloser
+from shadowatt.models.windowing.windows import WindowCloser
 from support.workloads import T0, host, ms, readings, task, tasks, topology
 
 DAY = 86_400

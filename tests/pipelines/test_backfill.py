@@ -9,9 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
-from shadowatt.formats import Run, portions
-from shadowatt.formats.workload_writer import write_workload
-from shadowatt.models import InputError, results, synthetic
+from shadowatt.formats import Run
+from shadowatt.formats.inputs import batches as portions
+from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.models import InputError
+from shadowatt.models.outputs import results
+from shadowatt.models.twin import synthetic
 from shadowatt.pipelines import backfill, complete_run, prepare_run, run_pipeline
 from shadowatt.transforms import CloseWindows, ReadFiles, RunTwin, Simulate, SiteRun
 from support.cli import COMMAND, shadowatt

@@ -1,5 +1,5 @@
 from shadowatt.formats import Run
-from shadowatt.models import synthetic
+from shadowatt.models.twin import synthetic
 from support.cli import shadowatt
 
 

@@ -7,9 +7,9 @@ import socket
 import pytest
 
 from benchmarks.playback import Playback
-from shadowatt.formats.live.status import read_status
-from shadowatt.formats.run import Run
-from shadowatt.models import results
+from shadowatt.formats.run.reader import Run
+from shadowatt.formats.run.status import read_status
+from shadowatt.models.outputs import results
 from shadowatt.pipelines import backfill, backfill_sites, replay, stream_sites
 from support.cli import shadowatt
 from support.live import (

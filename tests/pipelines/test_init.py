@@ -1,7 +1,7 @@
 import re
 
-from shadowatt.formats.settings_file import load_settings
-from shadowatt.formats.site import read_topology
+from shadowatt.formats.inputs.settings_file import load_settings
+from shadowatt.formats.inputs.site import read_topology
 from support.cli import shadowatt
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from pytest import approx
 
-from shadowatt.formats.run import Run
+from shadowatt.formats.run.reader import Run
 from shadowatt.pipelines import backfill
 from support.cli import shadowatt
 from support.joulie import cap, node, solved, watts

@@ -4,8 +4,9 @@ import pytest
 from apache_beam.io.aws import s3io
 from apache_beam.io.aws.clients.s3.fake_client import FakeFile, FakeS3Client
 
-from shadowatt.formats.workload_writer import write_workload
-from shadowatt.models import InputError, synthetic
+from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.models import InputError
+from shadowatt.models.twin import synthetic
 from shadowatt.pipelines import backfill
 from support.workloads import assert_same_tables
 

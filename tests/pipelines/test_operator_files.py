@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from shadowatt.formats.run import Run
-from shadowatt.formats.workload.sacct_lines import COMMAND
+from shadowatt.formats.inputs.workload.sacct_lines import COMMAND
+from shadowatt.formats.run.reader import Run
 from shadowatt.models import limits
 from shadowatt.pipelines import backfill
 from support.manual import follow

@@ -4,10 +4,11 @@ import socket
 import pytest
 from kafka.admin import ConfigResource
 
-from shadowatt.formats.live.broker import Broker
+from shadowatt.live.kafka.broker import Broker
 from shadowatt.models import InputError
-from shadowatt.models.records import Consumption, TopologyMessage, WorkloadMessage
-from shadowatt.pipelines import replay, replay_job
+from shadowatt.models.inputs.records import Consumption, TopologyMessage, WorkloadMessage
+from shadowatt.pipelines import replay
+from shadowatt.pipelines.jobs import replay as replay_job
 from support.cli import shadowatt
 from support.kafka import records_of
 from support.live import iso, write_config

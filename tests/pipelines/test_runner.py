@@ -4,7 +4,7 @@ from apache_beam.io.restriction_trackers import OffsetRange, OffsetRestrictionTr
 from apache_beam.metrics.metric import Metrics, MetricsFilter
 
 from shadowatt.models import InputError
-from shadowatt.pipelines.runner import run_pipeline
+from shadowatt.pipelines.runners.runner import run_pipeline
 
 
 def refuse(number):

@@ -6,8 +6,8 @@ import pytest
 import yaml
 from pytest import approx
 
-from shadowatt.models import results
-from shadowatt.models.carbon import CarbonTrace
+from shadowatt.models.outputs import results
+from shadowatt.models.site.carbon import CarbonTrace
 from shadowatt.pipelines import backfill
 from support.cli import shadowatt
 from support.joulie import cap, node, solved, watts

@@ -6,14 +6,14 @@ import pytest
 from pytest import approx
 
 from shadowatt.config.settings import Settings
-from shadowatt.formats.run_writer import RowWriter, create_run
+from shadowatt.formats.run.summary import summarise
+from shadowatt.formats.run.writer import RowWriter, create_run
 from shadowatt.formats.storage import LOCAL
-from shadowatt.formats.summary import summarise
 from shadowatt.models import Arrivals, Site, SiteChange
-from shadowatt.models.scenario import Scenario, ScenarioSpec
-from shadowatt.models.twin import Twin
-from shadowatt.models.what_if import WhatIf
-from shadowatt.models.windows import WindowCloser
+from shadowatt.models.inputs.scenario import Scenario, ScenarioSpec
+from shadowatt.models.scenarios.what_if import WhatIf
+from shadowatt.models.twin.twin import Twin
+from shadowatt.models.windowing.windows import WindowCloser
 from support.joulie import node, solved
 from support.workloads import T0, ms, seconds, task, tasks
 

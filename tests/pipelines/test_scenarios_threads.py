@@ -2,12 +2,13 @@ import apache_beam as beam
 from apache_beam.io.restriction_trackers import OffsetRange, OffsetRestrictionTracker
 
 from shadowatt.config.settings import Settings
-from shadowatt.formats.run_writer import create_run
-from shadowatt.models import Arrivals, Site, SiteChange, codec, results
-from shadowatt.models.scenario import Scenario, ScenarioSpec
-from shadowatt.models.tables import rows_between
-from shadowatt.pipelines.runner import run_pipeline
-from shadowatt.transforms import side_by_side
+from shadowatt.formats.run.writer import create_run
+from shadowatt.models import Arrivals, Site, SiteChange, codec
+from shadowatt.models.inputs.scenario import Scenario, ScenarioSpec
+from shadowatt.models.inputs.tables import rows_between
+from shadowatt.models.outputs import results
+from shadowatt.pipelines.runners.runner import run_pipeline
+from shadowatt.transforms._runtime import side_by_side
 from shadowatt.transforms.twin import RunTwin, SiteRun
 from support.joulie import node
 from support.workloads import T0, assert_same_tables, ms, play, task, tasks

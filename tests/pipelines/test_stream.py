@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from shadowatt.config.kafka import ROLES
-from shadowatt.formats.live.messages import OWN_HEADER
-from shadowatt.formats.live.status import read_status
-from shadowatt.formats.run import Run
-from shadowatt.models import results
+from shadowatt.formats.run.reader import Run
+from shadowatt.formats.run.status import read_status
+from shadowatt.live.messages import OWN_HEADER
+from shadowatt.models.outputs import results
 from shadowatt.pipelines import backfill, replay, stream, stream_sites
 from support.cli import shadowatt
 from support.kafka import records_of

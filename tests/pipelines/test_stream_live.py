@@ -7,13 +7,14 @@ import pytest
 from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner
 
 from shadowatt.config import Settings
-from shadowatt.formats.live.broker import Broker
-from shadowatt.formats.live.live_site import LiveSite
-from shadowatt.formats.run import Run
-from shadowatt.formats.run_writer import create_run
-from shadowatt.models import InputError, results
+from shadowatt.formats.run.reader import Run
+from shadowatt.formats.run.writer import create_run
+from shadowatt.live.intake.live_site import LiveSite
+from shadowatt.live.kafka.broker import Broker
+from shadowatt.models import InputError
+from shadowatt.models.outputs import results
 from shadowatt.pipelines import stream
-from shadowatt.pipelines.stream_job import Stream
+from shadowatt.pipelines.jobs.stream import Stream
 from support.live import (
     Feed,
     end_marker,

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from shadowatt.config import Settings
-from shadowatt.formats.run import Run
+from shadowatt.formats.run.reader import Run
 from shadowatt.pipelines import stream
 from support.cli import shadowatt
 from support.live import Feed, end_marker, topology_message

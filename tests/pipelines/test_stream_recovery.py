@@ -9,13 +9,14 @@ import pytest
 from kafka import TopicPartition
 
 from benchmarks.playback import Playback
-from shadowatt.formats.live import resuming
-from shadowatt.formats.live.broker import Broker
-from shadowatt.formats.live.sender import Sender
-from shadowatt.formats.live.status import Status, read_status, write_status
-from shadowatt.formats.run import Run
-from shadowatt.formats.snapshots import Snapshots
-from shadowatt.models import InputError, results
+from shadowatt.formats.run import resuming
+from shadowatt.formats.run.reader import Run
+from shadowatt.formats.run.snapshots import Snapshots
+from shadowatt.formats.run.status import Status, read_status, write_status
+from shadowatt.live.kafka.broker import Broker
+from shadowatt.live.kafka.sender import Sender
+from shadowatt.models import InputError
+from shadowatt.models.outputs import results
 from shadowatt.pipelines import backfill, stream
 from support.cli import shadowatt
 from support.kafka import records_of, running_broker

@@ -5,7 +5,7 @@ import io
 import sys
 from typing import NamedTuple
 
-from shadowatt.pipelines.cli import main
+from shadowatt.pipelines.cli.app import main
 
 COMMAND = [sys.executable, "-m", "shadowatt.pipelines"]  # For a test that needs a process of its own.
 

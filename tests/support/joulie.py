@@ -1,7 +1,7 @@
 """Joulie's default node, controls for it, and a slow simulation of it that shares no code with the engine."""
 
-from shadowatt.models.records import Control
-from shadowatt.models.tables import controls_from_records
+from shadowatt.models.inputs.records import Control
+from shadowatt.models.inputs.tables import controls_from_records
 from support.workloads import host, ms, topology
 
 CURVE = {"modelType": "exponent", "idlePower": 80, "maxPower": 420, "alphaUtil": 1.15}

@@ -6,7 +6,7 @@ from kafka import TopicPartition
 
 from deploy.local.broker import Broker as Server
 from deploy.local.jvm import free_port, missing_tools
-from shadowatt.formats.live.broker import Broker
+from shadowatt.live.kafka.broker import Broker
 
 from . import unavailable
 

@@ -13,13 +13,14 @@ import yaml
 from kafka import KafkaProducer
 
 from shadowatt.config.kafka import ROLES, KafkaSettings
-from shadowatt.formats.live.broker import Broker
-from shadowatt.formats.live.status import StopRequest, read_status
-from shadowatt.formats.workload_writer import write_workload
-from shadowatt.models import results, synthetic
+from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.formats.run.status import StopRequest, read_status
+from shadowatt.live.kafka.broker import Broker
+from shadowatt.models.outputs import results
+from shadowatt.models.twin import synthetic
 from shadowatt.models.units import to_iso
 from shadowatt.pipelines import stream_sites
-from shadowatt.pipelines.remote_inputs import storage_for
+from shadowatt.pipelines.jobs.remote_inputs import storage_for
 
 from .cli import COMMAND
 from .workloads import ms, topology

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import pytest
 
 from shadowatt.config import Settings
-from shadowatt.formats.findings import Findings
-from shadowatt.formats.inputs import load_inputs
-from shadowatt.formats.power.meter import read_power
+from shadowatt.formats.inputs.load import load_inputs
+from shadowatt.formats.inputs.power.meter import read_power
+from shadowatt.formats.parsing.findings import Findings
 from shadowatt.models.errors import InputError
 from support.workloads import host
 

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from shadowatt.formats.workload_writer import write_workload
-from shadowatt.models import Arrivals, Site, SiteChange, Topology, codec, results
-from shadowatt.models.comparison import Comparison
-from shadowatt.models.synthetic import START_MS, Recording
-from shadowatt.models.tables import CONTROLS, READINGS, rows_between, table_of, tasks_table
-from shadowatt.models.twin import Twin
-from shadowatt.models.what_if import WhatIf
-from shadowatt.models.windows import WindowCloser
-from shadowatt.pipelines.options import resolve_settings
+from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.models import Arrivals, Site, SiteChange, Topology, codec
+from shadowatt.models.inputs.tables import CONTROLS, READINGS, rows_between, table_of, tasks_table
+from shadowatt.models.outputs import results
+from shadowatt.models.scenarios.what_if import WhatIf
+from shadowatt.models.scoring.comparison import Comparison
+from shadowatt.models.twin.synthetic import START_MS, Recording
+from shadowatt.models.twin.twin import Twin
+from shadowatt.models.windowing.windows import WindowCloser
+from shadowatt.pipelines.jobs.options import resolve_settings
 
 T0 = START_MS
 # To skip where it is absent, a test also asks for the `shared` fixture.

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from shadowatt.models.codec import stored
 from shadowatt.pipelines import run_pipeline
-from shadowatt.transforms.in_order import InOrder, SiteRun
+from shadowatt.transforms._runtime.in_order import InOrder, SiteRun
 
 
 @stored

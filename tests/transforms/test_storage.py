@@ -5,9 +5,9 @@ import io
 import pytest
 from apache_beam.io.filesystem import FileMetadata, FileSystem
 
-from shadowatt.formats.live.status import read_status
+from shadowatt.formats.run.status import read_status
 from shadowatt.pipelines import backfill, replay, stream
-from shadowatt.transforms.storage import BeamStorage
+from shadowatt.transforms._runtime.storage import BeamStorage
 from support.live import following, synthetic_site
 from support.workloads import assert_same_tables
 

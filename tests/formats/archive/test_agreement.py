@@ -8,9 +8,9 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from shadowatt.models.carbon import CarbonTrace
 from shadowatt.models.rules import Policy
-from shadowatt.models.topology import Topology
+from shadowatt.models.site.carbon import CarbonTrace
+from shadowatt.models.site.topology import Topology
 from support.archives import archive_of, assert_agrees, document
 from support.workloads import T0, host, readings, task, tasks, topology, write_folder
 

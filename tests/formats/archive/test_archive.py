@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from shadowatt import pipelines
 from shadowatt.config.settings import Settings
-from shadowatt.formats.archive import moments, schedule, write_archive
+from shadowatt.formats.opendc import moments, schedule, write_archive
 from shadowatt.models import Arrivals, Site, SiteChange
-from shadowatt.models.tables import CONTROLS, table_of
+from shadowatt.models.inputs.tables import CONTROLS, table_of
 from support.archives import archive_of, document
 from support.cli import shadowatt
 from support.workloads import T0, host, ms, readings, task, tasks, topology, write_folder

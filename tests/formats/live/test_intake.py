@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shadowatt.config import Settings
-from shadowatt.formats.live.batch import MAX_PAYLOAD_BYTES
-from shadowatt.formats.live.intake import INPUT_ROLES, Intake
-from shadowatt.formats.live.live_site import LiveSite
+from shadowatt.live.intake.batch import MAX_PAYLOAD_BYTES
+from shadowatt.live.intake.intake import INPUT_ROLES, Intake
+from shadowatt.live.intake.live_site import LiveSite
 from shadowatt.models import Site, codec
-from shadowatt.models.twin import Twin
-from shadowatt.models.what_if import WhatIf
-from shadowatt.models.windows import WindowCloser
+from shadowatt.models.scenarios.what_if import WhatIf
+from shadowatt.models.twin.twin import Twin
+from shadowatt.models.windowing.windows import WindowCloser
 from support.live import encoded, end_marker, heartbeat, iso, reading, task_message, topology_message
 from support.workloads import host, ms, topology
 

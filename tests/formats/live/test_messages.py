@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadowatt.formats.live import messages
-from shadowatt.formats.live.wire_tasks import WireMessage, tasks_from_wire
-from shadowatt.models.records import Consumption, Control, WorkloadMessage
-from shadowatt.models.tables import (
+from shadowatt.live import messages
+from shadowatt.live.intake.wire_tasks import WireMessage, tasks_from_wire
+from shadowatt.models.inputs.records import Consumption, Control, WorkloadMessage
+from shadowatt.models.inputs.tables import (
     CONTROLS,
     controls_from_records,
     readings_from_records,

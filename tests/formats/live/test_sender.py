@@ -1,8 +1,8 @@
 import pytest
 
 from shadowatt.config.kafka import KafkaSettings
-from shadowatt.formats.live.broker import Broker
-from shadowatt.formats.live.sender import Sender
+from shadowatt.live.kafka.broker import Broker
+from shadowatt.live.kafka.sender import Sender
 from shadowatt.models import InputError
 from support.kafka import records_of
 

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from shadowatt.config import Settings
-from shadowatt.formats.live.live_site import LiveSite
-from shadowatt.formats.live.site_feed import SiteFeed
-from shadowatt.formats.live.status import read_status
+from shadowatt.formats.run.status import read_status
 from shadowatt.formats.storage import LOCAL
+from shadowatt.live.intake.live_site import LiveSite
+from shadowatt.live.intake.site_feed import SiteFeed
 from shadowatt.models import Site
 from shadowatt.models.units import to_datetime
 from support.live import encoded, end_marker, heartbeat, task_message

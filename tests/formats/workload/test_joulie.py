@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shadowatt.formats.workload.joulie import START_MS
+from shadowatt.formats.inputs.workload.joulie import START_MS
 from support.readers import column, mentions, refused
 
 

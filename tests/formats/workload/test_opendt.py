@@ -4,7 +4,7 @@ import pyarrow.parquet
 import pytest
 
 from shadowatt.config import Settings
-from shadowatt.formats.inputs import load_inputs
+from shadowatt.formats.inputs.load import load_inputs
 from support.readers import EIGHT_O_CLOCK_MS, column, mentions, refused, site_json
 
 T = EIGHT_O_CLOCK_MS

@@ -1,0 +1,54 @@
+"""When a workload runs and how much it asks for, as recorded: nothing here waits for a host."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...models.inputs.tables import fragments_of
+from ...models.units import HOUR_MS
+from ..parsing.source_table import Floats, Mask
+
+Times = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Extent:
+    """One entry for each task."""
+
+    begin_ms: Times
+    end_ms: Times
+    runs: Mask  # False for a task without fragments.
+    cores: Floats
+    mean_mhz: Floats
+
+    @classmethod
+    def of(cls, tasks: pa.Table) -> "Extent":
+        offsets, durations_ms, usages_mhz = fragments_of(tasks)
+        runs = np.diff(offsets) > 0
+        length_ms, work = np.zeros(len(tasks), np.int64), np.zeros(len(tasks))
+        length_ms[runs] = np.add.reduceat(durations_ms, offsets[:-1][runs])
+        work[runs] = np.add.reduceat(durations_ms * usages_mhz, offsets[:-1][runs])
+        begin_ms = tasks["release_ms"].to_numpy()
+        cores = tasks["cpu_count"].to_numpy()
+        return cls(begin_ms, begin_ms + length_ms, runs, cores, work / np.maximum(length_ms, 1))
+
+    @property
+    def span_ms(self) -> tuple[int, int]:
+        """From the first release to the last finish, of the tasks that run if any do."""
+        counted = self.runs if self.runs.any() else ~self.runs
+        return int(self.begin_ms[counted].min()), int(self.end_ms[counted].max())
+
+    @property
+    def core_hours(self) -> float:
+        return float(self.cores @ (self.end_ms - self.begin_ms)) / HOUR_MS
+
+    def levels(self, amounts: Floats) -> tuple[Times, Floats]:
+        """The sum of `amounts` over the running tasks: the times at which it changes, and its new values."""
+        times_ms, index = np.unique(np.concatenate([self.begin_ms, self.end_ms]), return_inverse=True)
+        return times_ms, np.cumsum(np.bincount(index, np.concatenate([amounts, -amounts])), dtype=np.float64)
+
+    @property
+    def peak_cores(self) -> float:
+        return round(float(self.levels(self.cores)[1].max()), 6)

@@ -1,0 +1,46 @@
+"""The configuration file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ...config.settings import Settings
+from ...models.errors import InputError, validated
+from ..parsing.documents import read_yaml
+from ..parsing.times import parse_time
+from .carbon import is_constant
+
+_PATH_KEYS = ("topology", "power", "carbon", "controls", "scenarios", "node_classes")
+
+
+def load_settings(path: str | Path | None, timezone: str | None = None) -> Settings:
+    """The file's settings, or the defaults. The files that it names are relative to it.
+
+    A start or end without a zone is in `timezone` (the flag), and otherwise in the file's own.
+    """
+    if path is None:
+        return Settings()
+    path = Path(path)
+    document = read_yaml(path)
+    if not isinstance(document, dict | None):
+        raise InputError(f"{path}: a configuration holds sections such as `services:` and `inputs:`")
+    inputs, simulator = _section(document, "inputs"), _section(_section(document, "services"), "simulator")
+    for key in _PATH_KEYS:
+        if (
+            isinstance(value := inputs.get(key), str)
+            and value
+            and not (key == "carbon" and is_constant(value))
+        ):
+            inputs[key] = os.path.abspath(path.parent / os.path.expanduser(value))
+    for key in ("start", "end"):
+        if isinstance(simulator.get(key), str):
+            try:
+                simulator[key] = parse_time(simulator[key], timezone or str(inputs.get("timezone", "UTC")))
+            except InputError as error:
+                raise InputError(f"{path}: services.simulator.{key}: {error}") from None
+    return validated(Settings, document or {}, str(path))
+
+
+def _section(parent: Any, key: str) -> dict[str, Any]:
+    child = parent.get(key) if isinstance(parent, dict) else None
+    return child if isinstance(child, dict) else {}

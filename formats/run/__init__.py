@@ -1,0 +1,5 @@
+"""The run folder: its tables, journal, snapshots and summary."""
+
+from .reader import Run
+
+__all__ = ["Run"]

@@ -1,0 +1,122 @@
+"""What a reader of the summary must know before trusting its figures."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from ...config.settings import Settings
+from ..parsing.findings import counted
+
+Figures = dict[str, Any]
+
+LATE_SHARE = 0.01  # Of tasks with a recorded start.
+HIDDEN_SHARE = 0.001  # Of all energy.
+SATURATED_SHARE = 0.01  # Host-hours for each hour of the run,
+SATURATED_HOST_HOURS = 1.0  # or in all.
+UNCOVERED_SHARE = 0.01  # Of the time that the reference's carbon trace covers.
+DROPPED_CORE_HOURS = 0.005  # The least that shows in two decimals.
+PADDING_SHARE = 0.25  # Of the reference's energy.
+UNSEEN_SHARE = 0.05  # Of a scenario's host-time under load.
+
+_ASSUMED = "the response of power and speed to frequency is assumed, not calibrated"
+
+
+def site_notes(summary: Figures, settings: Settings, controlled: bool) -> list[str]:
+    notes = [_ASSUMED] if controlled else []
+    if summary["calibration"] == "curve" and summary.get("readings"):
+        factor = settings.services.calibrator.idle_factor
+        notes.append(
+            f"the meter cannot tell idle hosts from other load: hosts get up to {factor:g} times their "
+            "configured idle power, and the rest is overheadWatts, unless the topology declares that"
+        )
+    for key, noun, text in [
+        ("tasks_outside", "task", "left out for lying outside the run's start and end"),
+        ("readings_outside", "reading", "left out for lying outside the run's start and end"),
+        ("readings_ignored", "reading", "not scored for being 0 W or less"),
+    ]:
+        if summary.get(key):
+            notes.append(f"{counted(summary[key], noun)} {text}")
+    if (dropped := summary["unserved_core_hours"]) >= DROPPED_CORE_HOURS:
+        notes.append(
+            f"{dropped:,.2f} core-hours of demand exceeded their hosts and were dropped, "
+            "as in OpenDC; with `contention: stretch` they lengthen their tasks instead"
+        )
+    return notes
+
+
+def site_warnings(summary: Figures) -> list[str]:
+    warnings = list(_saturation(summary))
+    late, ran = summary["tasks_started_late"], summary["tasks_completed"]
+    if summary.get("recorded_starts") and late > LATE_SHARE * ran:
+        warnings.append(
+            f"{late:,} of {ran:,} tasks started later than recorded; check that the topology has all hosts, "
+            "cores and memory of the partitions in the log"
+        )
+    return warnings
+
+
+def scenario_notes(totals: Figures) -> Iterator[str]:
+    if not (totals["ended"] or totals["abandoned"]):
+        yield "until the input ends, the comparison is for the same time and not yet for the same work"
+    if totals["controlled"]:
+        yield _ASSUMED
+    if not totals["calibrated"]:
+        yield "no meter has calibrated the power model"
+    if resized := ", ".join(totals["resized"]):
+        yield f"the CPU capacity of {resized} changes, but not the watts at each load (see cpuPowerModel)"
+
+
+def scenario_warnings(totals: Figures, figures: Figures, reference: Figures) -> Iterator[str]:
+    if totals["abandoned"]:
+        yield f"it was not run to its end, so it cannot be compared: {totals['abandoned']}"
+        return
+    yield from _saturation(figures)
+    yield from _other_work(figures, reference)
+    if reference["padding_kwh"] > PADDING_SHARE * reference["energy_kwh"]:
+        share = reference["padding_kwh"] / reference["energy_kwh"]
+        yield (
+            f"{share:.0%} of the reference's energy is idle power while it waits for this scenario to end; "
+            "a site with other work to do would not save that"
+        )
+    if totals["calibrated"] and totals["own_models"]:
+        yield (
+            f"no meter has calibrated the power model of {', '.join(totals['own_models'])}, unlike the "
+            "reference's, so part of the difference may be that model's error"
+        )
+    if totals["calibrated"] and totals["unseen_load_share"] > UNSEEN_SHARE:
+        yield (
+            f"hosts spend {totals['unseen_load_share']:.0%} of their busy time at loads outside those that "
+            "calibration saw"
+        )
+    expected = 1.0 if reference["carbon_kg"] is None else reference["carbon_coverage"]
+    if figures["carbon_kg"] is not None and figures["carbon_coverage"] < (1 - UNCOVERED_SHARE) * expected:
+        yield (
+            f"the carbon trace covers {figures['carbon_coverage']:.0%} of the scenario; its nearest value "
+            "stands in for the rest"
+        )
+
+
+def _other_work(figures: Figures, reference: Figures) -> Iterator[str]:
+    lost = figures["tasks_terminated"] - reference["tasks_terminated"]
+    if lost > 0:
+        yield (
+            f"{lost:,} of the reference's tasks fit no host and never ran, so this is not the same work and "
+            "its energy is no saving"
+        )
+    elif lost < 0:
+        yield f"it also runs {-lost:,} of the tasks that fit no host in the reference, so this is more work"
+    dropped = figures["unserved_core_hours"] - reference["unserved_core_hours"]
+    if dropped >= DROPPED_CORE_HOURS:
+        yield f"{dropped:,.2f} more core-hours of demand were dropped, so this is not the same work"
+
+
+def _saturation(figures: Figures) -> Iterator[str]:
+    hours, hidden_kwh = figures["saturated_host_hours"], figures["hidden_energy_kwh"]
+    run = datetime.fromisoformat(figures["end"]) - datetime.fromisoformat(figures["start"])
+    lasting = hours > min(SATURATED_HOST_HOURS, SATURATED_SHARE * run.total_seconds() / 3600)
+    if lasting or hidden_kwh > HIDDEN_SHARE * figures["energy_kwh"]:
+        clip = f", and the clip hides {hidden_kwh:,.3f} kWh that they would draw" if hidden_kwh > 0 else ""
+        yield (
+            f"hosts were saturated for {hours:,.2f} host-hours: even the lowest frequency left them above "
+            f"their cap{clip}"
+        )

@@ -1,0 +1,137 @@
+"""Reading a run folder, finished or still being written."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import yaml
+
+from ...config.settings import Settings
+from ...models.errors import InputError, suggestion, validated
+from ...models.outputs import results
+from ..storage import LOCAL, Storage
+from .segments import Segments, from_parquet
+
+FORMAT_VERSION = 1
+METADATA = "metadata.json"
+SETTINGS = "config.yaml"
+SUMMARY = "summary.json"
+
+
+class Run:
+    """A run's tables, as Arrow tables, and its documents. Each access reads the folder anew."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str], storage: Storage = LOCAL, branch: str | None = None
+    ) -> None:
+        self.root = os.fspath(folder).rstrip("/")
+        self.folder = f"{self.root}/{branch}" if branch else self.root
+        self.storage = storage
+        if not storage.exists(f"{self.root}/{METADATA}"):
+            sites = [
+                name for name in storage.names(self.root) if storage.exists(f"{folder}/{name}/{METADATA}")
+            ]
+            hint = (
+                f"name one of its sites, such as {self.root}/{sites[0]}" if sites else f"it has no {METADATA}"
+            )
+            raise InputError(f"{folder} is not a run folder: {hint}")
+        if (version := self.metadata.get("format_version", 0)) > FORMAT_VERSION:
+            raise InputError(f"{folder} has format {version}, which needs a newer Shadowatt")
+
+    def __repr__(self) -> str:
+        return f"Run({self.folder!r})"
+
+    def table(
+        self,
+        path: str,
+        columns: Sequence[str] | None = None,
+        begin_ms: int | None = None,
+        end_ms: int | None = None,
+    ) -> pa.Table:
+        """The table at a path such as `simulator/tasks.parquet`, with no rows if the run lacks it.
+
+        The bounds, both included, are epoch milliseconds and apply to a table that grows over time.
+        """
+        if path not in results.SCHEMAS:
+            raise InputError(f"a run has no table {path!r}; {suggestion(path, results.SCHEMAS)}")
+        if path in results.LATEST_TABLES and self.storage.exists(f"{self.folder}/{path}"):
+            return from_parquet(self.storage.read(f"{self.folder}/{path}"), columns)
+        return Segments(self.folder, path, self.storage).read(columns, begin_ms, end_ms)
+
+    def document(self, path: str) -> Any:
+        """A JSON file of the run, or None while there is none."""
+        path = f"{self.folder}/{path}"
+        return json.loads(self.storage.read(path)) if self.storage.exists(path) else None
+
+    def branch(self, folder: str) -> "Run":
+        """A scenario's or a reference's own tables, by their folder within the run."""
+        return Run(self.root, self.storage, folder)
+
+    def scenario(self, name: str) -> "Run":
+        if name not in (names := self.scenario_names):
+            raise InputError(f"{self.root} has no scenario {name!r}; {suggestion(name, names)}")
+        return self.branch(f"scenarios/{name}")
+
+    @property
+    def scenario_names(self) -> list[str]:
+        return self.storage.names(f"{self.root}/scenarios")
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return json.loads(self.storage.read(f"{self.root}/{METADATA}"))
+
+    @property
+    def settings(self) -> Settings:
+        path = f"{self.root}/{SETTINGS}"
+        return validated(Settings, yaml.safe_load(self.storage.read(path)), path)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """`summary.json` as last written."""
+        return self.document(SUMMARY) or {}
+
+    @property
+    def samples(self) -> pa.Table:
+        return self.table(results.SAMPLES)
+
+    @property
+    def clusters(self) -> pa.Table:
+        return self.table(results.CLUSTERS)
+
+    @property
+    def service(self) -> pa.Table:
+        return self.table(results.SERVICE)
+
+    @property
+    def tasks(self) -> pa.Table:
+        return self.table(results.ENDED_TASKS)
+
+    @property
+    def hosts(self) -> pa.Table:
+        return self.table(results.HOSTS)
+
+    @property
+    def readings(self) -> pa.Table:
+        return self.table(results.COMPARED_READINGS)
+
+    @property
+    def windows(self) -> pa.Table:
+        return self.table(results.WINDOWS)
+
+    @property
+    def alerts(self) -> pa.Table:
+        return self.table(results.ALERTS)
+
+    @property
+    def calibrations(self) -> pa.Table:
+        return self.table(results.CALIBRATIONS)
+
+    @property
+    def topologies(self) -> pa.Table:
+        return self.table(results.TOPOLOGIES)
+
+    @property
+    def rejected(self) -> pa.Table:
+        return self.table(results.REJECTED_RECORDS)

@@ -1,0 +1,66 @@
+"""`status.json`, which a stream rewrites every few seconds, and the request that it stop."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, computed_field
+
+from ..storage import LOCAL, Storage
+
+STATUS_SECONDS = 2.0
+
+State = Literal["starting", "following", "broker_unreachable", "stopped", "finished", "failed"]
+
+
+class Status(BaseModel):
+    """What the reader of a site's topics last reported."""
+
+    updated_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    state: State = "starting"
+    event_time: datetime | None = None  # The watermark that closed the latest window, or the end marker.
+    lag_messages: int = 0  # On the broker and not read yet.
+    lag_seconds: float = 0.0  # How long ago the latest message read was sent, while more are waiting.
+    speed_factor: float | None = None  # Event seconds a second, as the latest heartbeats were sent.
+    sequence: int | None = None  # The journal's latest entry.
+    warnings: list[str] = Field(default_factory=list)  # The latest few.
+    error: str | None = None
+
+    @computed_field
+    @property
+    def stopped(self) -> bool:
+        return self.state in ("stopped", "finished", "failed")
+
+    @property
+    def age_seconds(self) -> float:
+        """A stream that was killed never says so: its status just grows old."""
+        return (datetime.now(UTC) - self.updated_at).total_seconds()
+
+    def renewed(self, **changes: Any) -> "Status":
+        return self.model_copy(update={"updated_at": datetime.now(UTC), **changes})
+
+
+def read_status(folder: str, storage: Storage = LOCAL) -> Status | None:
+    """None for a run that was never streamed."""
+    path = f"{folder}/status.json"
+    return Status.model_validate_json(storage.read(path)) if storage.exists(path) else None
+
+
+def write_status(folder: str, status: Status, storage: Storage = LOCAL) -> None:
+    storage.write(f"{folder}/status.json", status.model_dump_json(indent=2).encode())
+
+
+class StopRequest:
+    """A file, because the reader may run on another machine."""
+
+    def __init__(self, folder: str, storage: Storage = LOCAL) -> None:
+        self._path = f"{folder}/.stop"
+        self._storage = storage
+
+    def is_made(self) -> bool:
+        return self._storage.exists(self._path)
+
+    def make(self) -> None:
+        self._storage.write(self._path, b"")
+
+    def withdraw(self) -> None:
+        self._storage.delete(self._path)

@@ -1,0 +1,1 @@
+"""From a live site's messages to its journalled Arrivals."""

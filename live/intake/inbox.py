@@ -1,0 +1,193 @@
+"""Reads one site's messages into a Batch, and sets aside those that cannot be used."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pydantic import ValidationError
+
+from ...config.kafka import Role
+from ...formats.storage import Storage
+from ...models import codec
+from ...models.calibration.grid.candidates import check_grid
+from ...models.errors import InputError, explain
+from ...models.inputs.records import Consumption, Control, TopologyMessage
+from ...models.inputs.scenario import ScenarioSpec
+from ...models.rules import TwinSpec
+from ...models.site.site import SiteChange
+from ...models.site.topology import Topology
+from ...models.units import DAY_MS, to_ms
+from ...models.windowing.jumps import Timed, Verdict
+from ...models.windowing.watermark import Watermark, latest
+from .batch import Batch
+from .live_site import LiveSite
+from .partition_cursor import Lane, Record
+from .wire_tasks import WireMessage
+
+MAX_NOTICE_DAYS = 31  # How long before its release a task may be sent.
+
+
+class Inbox:
+    """Each message that it accepts also moves its lane's place in event time."""
+
+    def __init__(
+        self,
+        site: LiveSite,
+        spec: TwinSpec,
+        storage: Storage,
+        watermark: Watermark,
+        warn: Callable[[str], None],
+        saved: dict[str, Any],
+    ) -> None:
+        self._site, self._spec, self._storage = site, spec, storage
+        self._watermark, self._warn = watermark, warn
+        self.batch = Batch()
+        self.has_site: bool = saved.get("has_site", False)
+        self._topology_digest: str | None = saved.get("topology_digest")
+        self._launch_digests: list[str] = saved.get("launch_digests", [])
+        self._latest_change: tuple[Role, int] | None = None  # A topology's topic, and when it was sent.
+        self._take_launch_inputs()
+
+    def saved(self) -> dict[str, Any]:
+        return {
+            "has_site": self.has_site,
+            "topology_digest": self._topology_digest,
+            "launch_digests": self._launch_digests,
+        }
+
+    def take(self, lane: Lane, record: Record) -> None:
+        payload = record.value or b""
+        self.batch.size += len(payload)
+        try:
+            self._take_payload(lane, record, payload)
+        except ValidationError as error:
+            self._reject(lane, record.offset, explain(error), payload)
+        except InputError as error:
+            self._reject(lane, record.offset, str(error), payload)
+
+    def review_held(self, lane: Lane) -> None:
+        if lane.guard.held:
+            self._settle(lane, lane.guard.review(self._known_ms(lane, lane.guard.held[0])))
+
+    def give_up_held(self, lane: Lane) -> None:
+        self._settle(lane, lane.guard.give_up())
+
+    def hand_over(self) -> Batch:
+        """What has gathered. A new batch takes its place."""
+        batch, self.batch = self.batch, Batch()
+        return batch
+
+    def _take_payload(self, lane: Lane, record: Record, payload: bytes) -> None:
+        match lane.role:
+            case "workload" | "power":
+                self._take_timed(lane, timed_message(lane.role, record.offset, payload))
+            case "topology":
+                message = TopologyMessage.model_validate_json(payload)
+                # Only a change of the real site may replace a what-if from `sim.topology`.
+                if (digest := _digest(message.topology)) != self._topology_digest:
+                    self._take_topology(lane, record, message)
+                    self._topology_digest = digest
+            case "sim_topology":
+                self._take_topology(lane, record, _wrapped(Topology.model_validate_json(payload)))
+            case "control":
+                self.batch.controls.append(Control.model_validate_json(payload))
+            case _:
+                spec = ScenarioSpec.model_validate_json(payload)
+                self.batch.scenarios.append(self._site.scenario_of(spec, self._storage))
+
+    def _take_topology(self, lane: Lane, record: Record, message: TopologyMessage) -> None:
+        topology = message.topology
+        effective_ms = to_ms(message.effective_from) if message.effective_from else None
+        if self._spec.calibration == "grid":
+            check_grid(self._spec.grid, topology)
+        site = self._site.site_of(topology, self._storage)
+        if effective_ms is None:
+            if self._is_superseded(lane, record):
+                return
+            self._latest_change = lane.role, record.timestamp
+        if len(site.carbon) < len(topology.clusters):
+            self._warn(f"{lane.topic}: a cluster has no carbon trace; give --carbon or --carbon-dir")
+        self.batch.sites.append(SiteChange(site, effective_ms, lane.topic))
+        self.has_site = True
+
+    def _is_superseded(self, lane: Lane, record: Record) -> bool:
+        """Whether the other topic's latest topology was sent after this one, though it was read before.
+
+        Only a backlog is read out of order. Past it, a sender with a slow clock must not lose its changes.
+        """
+        if self._latest_change is None or record.offset >= lane.backlog_end:
+            return False
+        role, sent_ms = self._latest_change
+        return role != lane.role and record.timestamp < sent_ms
+
+    def _take_timed(self, lane: Lane, timed: Timed) -> None:
+        self._settle(lane, lane.guard.offer(timed, self._known_ms(lane, timed)))
+        if lane.role == "workload" and timed.message.message_type == "heartbeat":
+            lane.progress.ended = timed.message.end_of_input
+
+    def _known_ms(self, lane: Lane, timed: Timed) -> int | None:
+        """A heartbeat answers to its own partition, since in a backlog another may be days ahead."""
+        own_ms = lane.progress.latest_ms
+        if own_ms is not None and getattr(timed.message, "message_type", None) == "heartbeat":
+            return own_ms
+        return latest([own_ms, *(part.latest_ms for part in self._watermark.workload.values())])
+
+    def _settle(self, lane: Lane, verdicts: Iterable[Verdict]) -> None:
+        for timed, refusal in verdicts:
+            if refusal:
+                self._reject(lane, timed.offset, refusal, timed.payload)
+            elif lane.role == "power":
+                self.batch.readings.append(timed.message)
+                lane.progress.saw(timed.time_ms, promise=True)
+            else:
+                self._accept_workload(lane, timed)
+
+    def _accept_workload(self, lane: Lane, timed: Timed) -> None:
+        message: WireMessage = timed.message
+        task = message.task if message.message_type == "task" else None
+        if task:
+            in_arrival_order = timed.offset * 2**16 + lane.partition
+            self.batch.add_task(task, in_arrival_order if message.sequence is None else message.sequence)
+        self._watermark.saw_workload(timed.time_ms)
+        lane.progress.saw(timed.time_ms, promise=task is None)
+
+    def _reject(self, lane: Lane, offset: int, reason: str, payload: bytes) -> None:
+        self.batch.reject(lane.topic, lane.position(offset), reason, payload)
+
+    def _take_launch_inputs(self) -> None:
+        """A restart with the same files changes nothing. A new topology or scenario joins the run."""
+        site, known = self._site.site, self._launch_digests
+        self._launch_digests = [_digest(item) for item in (site, *self._site.scenarios) if item]
+        self.batch.scenarios += [item for item in self._site.scenarios if _digest(item) not in known]
+        if site and _digest(site) not in known:
+            self.batch.sites.append(SiteChange(site))
+            self._topology_digest = self._topology_digest or _digest(site.topology)
+            self.has_site = True
+
+
+def timed_message(role: Role, offset: int, payload: bytes) -> Timed:
+    if role == "power":
+        reading = Consumption.model_validate_json(payload)
+        return Timed(to_ms(reading.timestamp), offset, payload, reading)
+    message = WireMessage.model_validate_json(payload)
+    time_ms = to_ms(message.timestamp)
+    if task := message.task:
+        notice_ms = to_ms(task.release_time or task.submission_time) - time_ms
+        if notice_ms > MAX_NOTICE_DAYS * DAY_MS:
+            raise InputError(
+                f"the task's release is over {MAX_NOTICE_DAYS} days after the message's timestamp"
+            )
+    return Timed(time_ms, offset, payload, message)
+
+
+def _wrapped(bare: Topology) -> TopologyMessage:
+    """`sim.topology` has no wrapper, so `effective_from` stands beside `clusters`."""
+    document = bare.as_written()
+    effective_from = document.pop("effective_from", None)
+    return TopologyMessage.model_validate({"topology": document, "effective_from": effective_from})
+
+
+def _digest(item: Any) -> str:
+    # A topology is the same whether or not it spells its defaults out.
+    content = item.model_dump_json().encode() if isinstance(item, Topology) else codec.encode(item)
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,66 @@
+"""One site's Arrivals in order: from the journal as far as it goes, and then from the intake."""
+
+import time
+import uuid
+from collections.abc import Iterator
+
+from ...config.settings import Settings
+from ...formats.run.journal import Journal
+from ...formats.run.status import State, Status, write_status
+from ...formats.storage import Storage
+from ...models.inputs.arrivals import Arrivals
+from ...models.units import SECOND_MS, to_datetime
+from ...models.windowing.watermark import latest
+from .intake import Intake
+from .live_site import LiveSite
+
+
+class Superseded(Exception):
+    """Another reader has opened the journal since this one did, as happens when Flink moves a task."""
+
+
+class SiteFeed:
+    def __init__(self, site: LiveSite, settings: Settings, storage: Storage) -> None:
+        self.site = site
+        self._storage = storage
+        self._journal = Journal(site.folder, storage)
+        self._owner_path, self._owner = f"{site.folder}/journal/.owner", uuid.uuid4().bytes
+        storage.write(self._owner_path, self._owner)
+        entries = len(self._journal)
+        self.intake = Intake(
+            site, settings, next(self._journal.read(entries - 1)) if entries else None, storage
+        )
+
+    def journalled(self, first: int) -> Iterator[Arrivals]:
+        return self._journal.read(first) if first < self.intake.sequence else iter(())
+
+    def record(self, arrivals: Arrivals) -> None:
+        if self._storage.read(self._owner_path) != self._owner:
+            raise Superseded
+        self._journal.append(arrivals)
+
+    def lag(self) -> tuple[int, float]:
+        """The messages not read yet, and how many seconds ago the latest one read was sent."""
+        lanes = (
+            [] if self.intake.is_finished else [lane for lane in self.intake.lanes.values() if lane.unread]
+        )
+        oldest_ms = min((lane.sent_ms for lane in lanes if lane.sent_ms), default=None)
+        seconds = 0 if oldest_ms is None else round(max(time.time() - oldest_ms / SECOND_MS, 0), 3)
+        return sum(lane.unread for lane in lanes), seconds
+
+    def report(self, state: State) -> None:
+        intake, (messages, seconds) = self.intake, self.lag()
+        workload = [lane for lane in intake.lanes.values() if lane.role == "workload"]
+        closed_ms = intake.watermark.closed_ms
+        if intake.is_finished:  # The end marker closes all windows, whatever the meter has reached.
+            closed_ms = latest([closed_ms, *(lane.progress.promised_ms for lane in workload)])
+        status = Status(
+            state="finished" if intake.is_finished else state,
+            event_time=None if closed_ms is None else to_datetime(closed_ms),
+            lag_messages=messages,
+            lag_seconds=seconds,
+            speed_factor=min(filter(None, (lane.speed_factor for lane in workload)), default=None),
+            sequence=intake.sequence - 1 if intake.sequence else None,
+            warnings=[*intake.warnings, *intake.held_notes()],
+        )
+        write_status(self.site.folder, status, self._storage)

@@ -1,0 +1,106 @@
+"""Writes OpenDT's messages. `models.records` reads them."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from ..models.inputs.tables import fragments_of
+from ..models.site.topology import Topology
+from ..models.units import to_datetime, to_iso
+
+# Marks the calibrated topologies that a twin publishes, so that no twin takes them for input.
+OWN_HEADER = ("shadowatt-origin", b"calibration")
+
+
+def heartbeat_message(time_ms: int, end_of_input: bool = False) -> bytes:
+    """With `end_of_input` it is the end marker, which OpenDT reads as one more heartbeat."""
+    marker = {"end_of_input": True} if end_of_input else {}
+    return _json({"message_type": "heartbeat", "timestamp": to_datetime(time_ms).isoformat(), **marker})
+
+
+def topology_message(topology: Topology, sent_ms: int) -> bytes:
+    return _json({"timestamp": to_iso(sent_ms), "topology": topology.as_written()})
+
+
+def reading_messages(readings: pa.Table) -> Iterator[tuple[int, bytes]]:
+    """The time and the message of each row of a sorted READINGS table."""
+    times_ms = readings["time_ms"].to_pylist()
+    # The first reading has no interval of its own, so it takes the second's.
+    previous_ms = 2 * times_ms[0] - times_ms[1] if len(times_ms) > 1 else None
+    for time_ms, power_w, averaged in zip(
+        times_ms, readings["power_w"].to_pylist(), readings["averaged"].to_pylist(), strict=True
+    ):
+        seconds = 0 if previous_ms is None else (time_ms - previous_ms) / 1000
+        energy_j = None if power_w is None else power_w * seconds
+        message = {"power_draw": power_w, "energy_usage": energy_j, "timestamp": to_iso(time_ms)}
+        yield time_ms, _json(message | ({"averaged": True} if averaged else {}))
+        previous_ms = time_ms
+
+
+def control_messages(controls: pa.Table) -> Iterator[bytes]:
+    for row in controls.to_pylist():
+        action = (
+            {"action": "dvfs.set_throttle_pct", "throttlePct": row["throttle_pct"]}
+            if row["cap_w"] is None
+            else {"action": "rapl.set_power_cap_watts", "capWatts": row["cap_w"]}
+        )
+        time = None if row["time_ms"] is None else to_iso(row["time_ms"])
+        yield _json(_given({"timestamp": time, "node": row["node"], **action}))
+
+
+def task_messages(tasks: pa.Table, core_mhz: float) -> Iterator[tuple[int, str, bytes]]:
+    """The release time, the id and the message of each row of a TASKS table."""
+    for start in range(0, len(tasks), 1024):
+        part = tasks.slice(start, 1024)
+        offsets, durations_ms, usages_mhz = fragments_of(part)
+        for index, row in enumerate(part.drop_columns(["durations_ms", "usages_mhz"]).to_pylist()):
+            own = slice(offsets[index], offsets[index + 1])
+            message = _task_message(row, durations_ms[own].tolist(), usages_mhz[own].tolist(), core_mhz)
+            yield row["release_ms"], row["task_id"], message
+
+
+def _task_message(
+    row: dict[str, Any], durations_ms: list[int], usages_mhz: list[float], core_mhz: float
+) -> bytes:
+    task_id = _number_or_text(row["task_id"])
+    cores = int(row["cpu_count"]) if row["cpu_count"].is_integer() else row["cpu_count"]
+    task = {
+        "id": task_id,
+        "submission_time": to_iso(row["submission_ms"]),
+        "duration": sum(durations_ms),
+        "cpu_count": cores,
+        "cpu_capacity": cores * core_mhz,
+        "mem_capacity": row["memory_mib"] * 1000,
+        "job_id": row["job_id"],
+        "one_per_host": row["one_per_host"] or None,
+        "release_time": to_iso(row["release_ms"]) if row["release_ms"] != row["submission_ms"] else None,
+        "cpu_sensitivity": row["cpu_sensitivity"],
+        "scheduling_class": None if row["scheduling_class"] == "general" else row["scheduling_class"],
+        "skip_reason": row["skip_reason"],
+    }
+    time = to_datetime(row["release_ms"]).isoformat()
+    head = {"message_type": "task", "timestamp": time, "sequence": row["sequence"], "task": _given(task)}
+    # Fragments are nearly all of the text, and a template writes them several times faster than json.
+    before, between = (
+        f'{{"task_id": {json.dumps(task_id)}, "duration": ',
+        f', "cpu_count": {cores}, "cpu_usage": ',
+    )
+    fragments = ", ".join(
+        [f"{before}{ms}{between}{mhz!r}}}" for ms, mhz in zip(durations_ms, usages_mhz, strict=True)]
+    )
+    return _json(head).removesuffix(b"}}") + f', "fragments": [{fragments}]}}}}'.encode()
+
+
+def _number_or_text(task_id: str) -> int | str:
+    is_number = task_id.isascii() and task_id.isdigit() and len(task_id) < 19 and str(int(task_id)) == task_id
+    return int(task_id) if is_number else task_id
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _json(document: dict[str, Any]) -> bytes:
+    return json.dumps(document).encode()

@@ -1,0 +1,1 @@
+"""Calibration that learns each host type's whole curve."""

@@ -1,0 +1,207 @@
+"""The online fit: decayed normal equations, a pull toward the configured curves, and a refit each window."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ...codec import stored
+from ...jit import Array, kernel, record_type, step
+from ...units import DAY_MS, MINUTE_MS
+from ..interface import Block
+from ..least_squares import solve_non_negative
+from ..prediction.correction import FAST_HALF_LIFE_MS, RESIDUALS, SLOW_HALF_LIFE_MS
+from ..screening import new_screen, trust_reading
+
+HALF_LIFE_MS = 2.0 * DAY_MS  # Of metered time: a silent meter makes the fit forget nothing.
+# The model's errors last, so evidence is counted in time rather than in readings: each
+# EVIDENCE_MS is worth one measurement with the fit's typical relative error, however often the meter reads.
+EVIDENCE_MS = 10 * MINUTE_MS
+# That error is measured. It starts from a guess, which counts as this many measurements.
+FIRST_NOISE, FIRST_NOISE_EVIDENCE = 0.01, 12.0
+# A reading further than this share from the model is no noise: it weighs less the further it lies.
+OUTLYING = 0.25
+# The fit starts anew once the meter has been off by this factor for as long as it had been right, or a day.
+REFUTING, REFUTING_MS = 2.0, DAY_MS
+_HALF_LIVES_MS = (FAST_HALF_LIFE_MS, SLOW_HALF_LIFE_MS)
+
+REFIT = record_type(readings="i8", mape="f8")
+# Metered time since the fit began, and how much of its end has refuted it without a break.
+_TENURE = record_type(metered_ms="i8", refuted_ms="i8")
+
+
+@stored
+@dataclass
+class Fit:
+    """Watts are features @ solution. Nothing here grows with history."""
+
+    solution: Array  # The constant, and then the rise over each segment of each learned type.
+    gram: Array
+    moment: Array
+    # For each of the correction's two memories: decayed sums of the features, and last of the watts.
+    # Kept apart, they give the mean residual of any later solution.
+    recent: Array
+    residuals: Array  # One RESIDUALS.
+    screen: Array
+    noise: Array  # Decayed sums of squared relative errors, and of their evidence.
+    tenure: Array = field(default_factory=lambda: np.zeros(1, _TENURE))
+
+    @classmethod
+    def starting_at(cls, solution: Array) -> "Fit":
+        size = len(solution)
+        sums = np.zeros((size, size)), np.zeros(size), np.zeros((2, size + 1))
+        return cls(solution.copy(), *sums, np.zeros(1, RESIDUALS), new_screen(), np.zeros(2))
+
+    def learn(
+        self, block: Block, features: Array, known_w: Array, prior: Array, precision: Array, full_w: float
+    ) -> tuple[Array, ...]:
+        """By window: the solution and the REFIT after it, and the RESIDUALS before it.
+
+        `full_w` is the most that the configured hosts draw.
+        """
+        size, windows = len(prior), len(block.ends_ms)
+        outputs = np.empty((windows, size)), np.zeros(windows, REFIT), np.empty(windows, RESIDUALS)
+        state = self.solution, self.gram, self.moment, self.recent, self.residuals, self.screen, self.noise
+        rows = block.bounds, block.times_ms, block.power_w, known_w, features, np.zeros(len(known_w), bool)
+        scratch = (
+            np.empty((size, size)),
+            np.empty(size),
+            np.empty(size, bool),
+            np.empty((size, size)),
+            np.empty(size),
+        )
+        pull = (precision * prior).sum(1)
+        _learn_windows(_Fitting(*state, self.tenure, precision, pull, full_w, *rows, *outputs, *scratch))
+        return outputs
+
+
+class _Fitting(NamedTuple):
+    solution: Array
+    gram: Array
+    moment: Array
+    recent: Array
+    residuals: Array
+    screen: Array
+    noise: Array
+    tenure: Array
+    precision: Array
+    pull: Array
+    full_w: float
+    bounds: Array
+    times_ms: Array
+    actual_w: Array
+    known_w: Array
+    features: Array
+    trusted: Array
+    solutions: Array
+    refits: Array
+    residuals_before: Array
+    matrix: Array
+    vector: Array
+    free: Array
+    factor: Array
+    trial: Array
+
+
+@kernel
+def _learn_windows(fit: _Fitting) -> None:
+    for window in range(len(fit.refits)):
+        fit.residuals_before[window] = fit.residuals[0]
+        refit, rows = fit.refits[window], range(fit.bounds[window], fit.bounds[window + 1])
+        evidence = 0.0
+        for row in rows:
+            fit.trusted[row] = trust_reading(
+                fit.screen[0], fit.times_ms[row], fit.actual_w[row], _model_w(fit, row)
+            )
+            if fit.trusted[row]:
+                evidence += _add_reading(fit, row)
+                refit.readings += 1
+        if refit.readings:
+            _refit(fit)
+            kept = 0.5 ** (evidence * EVIDENCE_MS / HALF_LIFE_MS)
+            fit.noise[0], fit.noise[1] = kept * fit.noise[0], kept * fit.noise[1] + evidence
+            for row in rows:
+                if fit.trusted[row]:
+                    error = abs(1 - _model_w(fit, row) / fit.actual_w[row])
+                    refit.mape += 100 * error / refit.readings
+                    fit.noise[0] += min(error, OUTLYING) ** 2 * evidence / refit.readings
+        for i in range(len(fit.solution)):
+            fit.solutions[window, i] = fit.solution[i]
+
+
+@step
+def _model_w(fit: _Fitting, row: int) -> float:
+    watts = fit.known_w[row]
+    for i in range(len(fit.solution)):
+        watts += fit.features[row, i] * fit.solution[i]
+    return watts
+
+
+@step
+def _add_reading(fit: _Fitting, row: int) -> float:
+    """Returns the evidence that it is worth."""
+    features, size = fit.features[row], len(fit.solution)
+    watts = fit.actual_w[row] - fit.known_w[row]
+    elapsed_ms = fit.times_ms[row] - fit.residuals[0].time_ms
+    covered_ms = min(elapsed_ms, EVIDENCE_MS) if fit.residuals[0].time_ms else MINUTE_MS
+    fit.residuals[0].time_ms = fit.times_ms[row]
+    _judge_fit(fit, row, covered_ms)
+    weight = covered_ms / EVIDENCE_MS / _scale_w(fit, row) ** 2
+    kept = 0.5 ** (covered_ms / HALF_LIFE_MS)
+    for i in range(size):
+        fit.moment[i] = kept * fit.moment[i] + weight * features[i] * watts
+        for j in range(size):
+            fit.gram[i, j] = kept * fit.gram[i, j] + weight * features[i] * features[j]
+    for memory in range(2):
+        kept = 0.5 ** (elapsed_ms / _HALF_LIVES_MS[memory])
+        for i in range(size + 1):
+            fit.recent[memory, i] = kept * fit.recent[memory, i] + (features[i] if i < size else watts)
+    return covered_ms / EVIDENCE_MS
+
+
+@step
+def _judge_fit(fit: _Fitting, row: int, covered_ms: int) -> None:
+    """Drops evidence that the meter has refuted, which outlying readings would take weeks to outweigh."""
+    tenure, ratio = fit.tenure[0], _model_w(fit, row) / fit.actual_w[row]
+    refutes = fit.noise[1] > 0 and not 1 / REFUTING < ratio < REFUTING
+    tenure.metered_ms += covered_ms
+    tenure.refuted_ms = tenure.refuted_ms + covered_ms if refutes else 0
+    if tenure.refuted_ms > min(tenure.metered_ms - tenure.refuted_ms, REFUTING_MS):
+        tenure.metered_ms, tenure.refuted_ms = covered_ms, 0
+        fit.noise[0] = fit.noise[1] = 0.0
+        for i in range(len(fit.solution)):
+            fit.moment[i] = 0.0
+            for j in range(len(fit.solution)):
+                fit.gram[i, j] = 0.0
+
+
+@step
+def _scale_w(fit: _Fitting, row: int) -> float:
+    """What a reading's error is a share of. For one far too low its own size would give it a huge weight."""
+    actual_w = fit.actual_w[row]
+    if fit.noise[1] == 0:  # The model has yet to meet the meter.
+        return actual_w
+    lowest_w = max(_model_w(fit, row), 0.0) / (1 + OUTLYING)
+    return max(actual_w, lowest_w**2 / actual_w)
+
+
+@step
+def _refit(fit: _Fitting) -> None:
+    variance = (fit.noise[0] + FIRST_NOISE_EVIDENCE * FIRST_NOISE**2) / (fit.noise[1] + FIRST_NOISE_EVIDENCE)
+    # A meter beyond all that the configured hosts can draw shows the prior to be that much less certain.
+    variance /= max(fit.moment[0] / fit.gram[0, 0] / fit.full_w, 1.0) ** 2
+    for i in range(len(fit.solution)):
+        fit.vector[i] = fit.moment[i] / variance + fit.pull[i]
+        for j in range(len(fit.solution)):
+            fit.matrix[i, j] = fit.gram[i, j] / variance + fit.precision[i, j]
+    solve_non_negative(fit.matrix, fit.vector, fit.solution, fit.free, fit.factor, fit.trial)
+    fit.residuals[0].fast_w = _mean_residual(fit.recent[0], fit.solution)
+    fit.residuals[0].slow_w = _mean_residual(fit.recent[1], fit.solution)
+
+
+@step
+def _mean_residual(sums: Array, solution: Array) -> float:
+    watts = sums[len(solution)]
+    for i in range(len(solution)):
+        watts -= sums[i] * solution[i]
+    return watts / sums[0]  # The constant's feature is 1, so its sum is the total weight.

@@ -1,0 +1,1 @@
+"""Calibration that picks one host property from a grid of values."""

@@ -1,0 +1,1 @@
+"""The short-term correction and the interval around the calibrated model."""

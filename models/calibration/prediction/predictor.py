@@ -1,0 +1,63 @@
+"""From the model's power to the twin's prediction, with its interval, at samples and at readings."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...codec import stored
+from ...jit import Array
+from ...simulator.power.integration import Bill
+from ...simulator.power.playback import Accumulator
+from ..interface import Block
+from ..screening import new_screen, screen_readings
+from .correction import Corrector
+from .interval import IntervalEstimator
+
+
+@stored
+@dataclass
+class Predictor:
+    model_meter: Accumulator
+    uncalibrated_meter: Accumulator
+    interval: IntervalEstimator | None  # None with calibration off, when no reading affects any sample.
+    screen: Array = field(default_factory=new_screen)
+    corrector: Corrector = field(default_factory=Corrector)
+
+    @classmethod
+    def begin(cls, now_ms: int, calibrated: bool) -> "Predictor":
+        meters = (Accumulator(now_ms, np.zeros(1)) for _ in range(2))
+        return cls(*meters, interval=IntervalEstimator() if calibrated else None)
+
+    def predict(
+        self, block: Block, samples_ms: Array, model: Bill, uncalibrated: Bill, residuals: Array
+    ) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The columns of power for the samples, and for the block's readings."""
+        rows, times_ms = len(block.times_ms), np.concatenate([block.times_ms, samples_ms])
+        model_w = np.concatenate([block.metered(self.model_meter, model), _site_w(model, samples_ms)])
+        given_w = np.concatenate(
+            [block.metered(self.uncalibrated_meter, uncalibrated), _site_w(uncalibrated, samples_ms)]
+        )
+        trusted = np.empty(rows, bool)
+        screen_readings(self.screen, block.times_ms, block.power_w, model_w[:rows], trusted)
+        predicted_w, width = model_w, np.nan
+        if residuals is not None:
+            predicted_w = self.corrector.corrected(block, trusted, residuals, times_ms, model_w)
+        if self.interval:
+            width = self.interval.widths(block, trusted, predicted_w[:rows], model_w[:rows], times_ms)
+        columns = {
+            "power_draw": predicted_w,
+            "power_model": model_w,
+            "power_uncalibrated": given_w,
+            "power_low": np.maximum(predicted_w * (1 - width), 0),
+            "power_high": predicted_w * (1 + width),
+        }
+        readings = {name: values[:rows] for name, values in columns.items()}
+        readings |= {"timestamp": block.times_ms, "actual_power": block.power_w, "trusted": trusted}
+        read = ~np.isnan(block.power_w)
+        return {name: values[rows:] for name, values in columns.items()}, {
+            name: values[read] for name, values in readings.items()
+        }
+
+
+def _site_w(bill: Bill, times_ms: Array) -> Array:
+    return bill.power_w[np.searchsorted(bill.marks_ms, times_ms)].sum(1)

@@ -1,0 +1,160 @@
+"""Single records as they travel in JSON: OpenDT's messages, with Shadowatt's optional additions."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    field_serializer,
+    model_validator,
+)
+
+from .. import limits
+from ..errors import Schema
+from ..site.topology import Topology
+from ..units import to_datetime, to_ms
+
+
+def _from_epoch_ms(value: Any) -> Any:
+    # Pydantic would guess between seconds and milliseconds from a number's size.
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if not 0 <= value <= limits.MAX_TIME_MS:
+            raise ValueError(f"{value} is not a time between 1970 and 2200 in milliseconds")
+        return to_datetime(int(value))
+    return value
+
+
+def _in_utc(time: datetime) -> datetime:
+    if not 0 <= to_ms(time) <= limits.MAX_TIME_MS:
+        raise ValueError(f"{time.isoformat()} is not between 1970 and 2200")
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Time = Annotated[datetime, BeforeValidator(_from_epoch_ms), AfterValidator(_in_utc)]
+Id = StrictInt | Annotated[str, Field(min_length=1)]
+SchedulingClass = Literal["performance", "eco", "general"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
+
+
+class Fragment(_Record):
+    """A stretch of a task with constant CPU demand."""
+
+    task_id: Id = Field(validation_alias=AliasChoices("task_id", "id"))
+    duration: int = Field(ge=0, le=limits.MAX_TASK_MS)
+    """Milliseconds at full speed."""
+    cpu_count: int | float = Field(default=0, ge=0)
+    cpu_usage: float = Field(ge=0, le=limits.MAX_USAGE_MHZ)
+    """MHz demanded by the whole task."""
+    id: Id | None = None
+    """The fragment's own id where `task_id` is given too, and otherwise its task's."""
+
+
+class Task(_Record):
+    """A request for cores and memory on one host, with its whole usage profile."""
+
+    id: Id
+    submission_time: Time
+    duration: int = Field(ge=0, le=limits.MAX_TASK_MS)
+    """Milliseconds, as recorded. The fragments decide how long the task runs."""
+    cpu_count: int | float = Field(ge=0, le=limits.MAX_TASK_CORES)
+    cpu_capacity: float = Field(ge=0)
+    """MHz, for all of the task's cores together."""
+    mem_capacity: int = Field(ge=0, le=limits.MAX_MEMORY_MIB * 1000)
+    """Thousandths of the unit of a host's memory, as OpenDC reads it."""
+    fragments: list[Fragment] = Field(default_factory=list)
+    job_id: Id | None = None
+    """Tasks that share it, and their release time, start together."""
+    one_per_host: bool = False
+    """No two tasks of this job share a host."""
+    release_time: Time | None = None
+    """When the task joins the queue; its submission by default."""
+    cpu_sensitivity: float | None = Field(default=None, ge=0, le=1)
+    affinity: dict[str, Any] | None = None
+    """Kubernetes affinity, from which the scheduling class is inferred."""
+    scheduling_class: SchedulingClass | None = None
+    skip_reason: str | None = None
+    """Why a task that has no fragments never ran."""
+
+    @model_validator(mode="after")
+    def _check_length(self) -> Self:
+        if sum(fragment.duration for fragment in self.fragments) > limits.MAX_TASK_MS:
+            raise ValueError(f"its fragments last over the limit of {limits.MAX_TASK_YEARS} years")
+        return self
+
+    @property
+    def total_cycles(self) -> float:
+        """CPU cycles requested. `cpu_capacity` already counts every core."""
+        return self.cpu_capacity * 1e6 * self.duration / 1000
+
+
+class Consumption(_Record):
+    """A reading of the site's meter."""
+
+    power_draw: float | None = Field(ge=-limits.MAX_SITE_POWER_W * 1e3, le=limits.MAX_SITE_POWER_W * 1e3)
+    """Watts. Null only starts the interval of the next averaged reading."""
+    energy_usage: float | None = None
+    """Joules in the interval that ends here. Not used."""
+    timestamp: Time
+    averaged: bool = False
+    """`power_draw` is the mean since the previous message, not the value at `timestamp`."""
+
+
+class WorkloadMessage(_Record):
+    """A task, or a heartbeat: every task before `timestamp` has been sent to this partition."""
+
+    message_type: Literal["task", "heartbeat"]
+    timestamp: Time
+    task: Task | None = None
+    sequence: int | None = Field(default=None, ge=0, lt=2**62)
+    """Orders tasks with equal times across partitions."""
+    end_of_input: bool = False
+    """On a heartbeat: nothing more will be sent."""
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        if self.message_type == "task" and self.task is None:
+            raise ValueError("a task message needs a task")
+        return self
+
+    @field_serializer("timestamp", when_used="json")
+    def _with_offset(self, time: datetime) -> str:
+        return time.isoformat()  # OpenDT ends this one time in +00:00, not Z.
+
+
+class TopologyMessage(_Record):
+    """A topology as `dc.topology` carries it."""
+
+    timestamp: Time | None = None
+    """The sender's wall clock. Not used."""
+    topology: Topology
+    effective_from: Time | None = None
+    """It applies from the first window that begins at or after this; the next window by default."""
+
+
+class Control(Schema):
+    """A power cap or a throttle, for one host or, without `node`, for all."""
+
+    timestamp: Time | None = None
+    """On Kafka it may be left out: the control then applies from the next window."""
+    node: str | None = None
+    action: Literal["rapl.set_power_cap_watts", "dvfs.set_throttle_pct"]
+    cap_watts: float | None = Field(default=None, gt=0, alias="capWatts")
+    throttle_pct: int | None = Field(default=None, alias="throttlePct")
+    """Clamped to 0 to 100."""
+
+    @model_validator(mode="after")
+    def _check_value(self) -> Self:
+        if self.action == "rapl.set_power_cap_watts" and self.cap_watts is None:
+            raise ValueError(f"{self.action} needs capWatts")
+        if self.action == "dvfs.set_throttle_pct" and self.cap_watts is not None:
+            raise ValueError(f"{self.action} takes throttlePct, not capWatts")
+        return self

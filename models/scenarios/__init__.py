@@ -1,0 +1,1 @@
+"""What-if scenarios, run on the baseline's calibrated curves."""

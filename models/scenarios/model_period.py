@@ -1,0 +1,17 @@
+"""What the baseline hands to its scenarios."""
+
+from dataclasses import dataclass
+
+from ..codec import stored
+from ..simulator.hardware.curves import Curves
+from ..simulator.hardware.fleet import Fleet
+
+
+@stored
+@dataclass(frozen=True)
+class Leg:
+    """The hardware and the calibrated curves in force from a time on, for scenarios to inherit."""
+
+    from_ms: int
+    fleet: Fleet
+    curves: Curves

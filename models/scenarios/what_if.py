@@ -1,0 +1,171 @@
+"""Running a scenario beside the baseline, on the same tasks and the same calibrated curves."""
+
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
+
+from ..codec import decode, stored
+from ..errors import InputError
+from ..inputs.scenario import Scenario
+from ..inputs.tables import with_column
+from ..outputs import results
+from ..outputs.results import Rows, Sheet
+from ..simulator.hardware.curves import Curves
+from ..simulator.simulation import Simulation
+from ..simulator.totals import Totals
+from ..site.site import Site
+from ..windowing.windows import Span
+from .inheritance import Inheritance
+from .model_period import Leg
+
+# A tenth of capacity counts as unseen where calibration saw under this share of a type's time under load.
+SEEN_SHARE = 0.001
+
+
+@stored
+@dataclass(frozen=True)
+class Branch:
+    scenario: Scenario
+    folder: str  # Within the run folder.
+    first_sequence: int
+    reference: str | None = None  # The folder of the unchanged scenario that it is compared with.
+
+
+@stored
+@dataclass(frozen=True)
+class Briefing:
+    """One span for one scenario."""
+
+    branch: Branch
+    span: Span
+    legs: list[Leg]
+    loads_seen: dict[str, list[float]]
+    fork: bytes | None  # In the first briefing: the baseline's Simulation, encoded.
+
+    @property
+    def sequence(self) -> int:
+        return self.span.sequence
+
+    @property
+    def snapshot(self) -> bool:
+        return self.span.snapshot
+
+    @property
+    def first_sequence(self) -> int:
+        return self.branch.first_sequence
+
+
+@stored
+@dataclass
+class WhatIf:
+    simulation: Simulation | None = None
+    baseline_site: Site | None = None  # What the scenario was last applied to.
+    # As the baseline's `loads_seen`, by the type inherited from.
+    loads: dict[str, list[float]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    abandoned: str | None = None  # Why its tasks were not run to their end.
+
+    def step(self, briefing: Briefing) -> Rows:
+        branch, span, sheet = briefing.branch, briefing.span, Sheet()
+        simulation = self.simulation = self.simulation or _forked(briefing)
+        replaced = {}
+        if span.cadence:
+            span = _with_own_controls(span, branch.scenario, simulation.totals.start_ms)
+            inheritance, curves = self._play(simulation, branch.scenario, span, briefing.legs, sheet)
+            description = self._description(simulation, inheritance, briefing)
+            replaced = simulation.latest(curves) | {
+                results.CONFIGURED_TOPOLOGY: simulation.fleet.site.topology.as_written(),
+                results.SIMULATOR_TOTALS: asdict(simulation.totals) | description,
+            }
+        return Rows(
+            span.sequence, span.snapshot, sheet.tables(), replaced, [], branch.folder, branch.first_sequence
+        )
+
+    def _play(
+        self, simulation: Simulation, scenario: Scenario, span: Span, legs: list[Leg], sheet: Sheet
+    ) -> tuple[Inheritance, Curves]:
+        """Past the baseline's last leg, the curves that it ended with stay in force."""
+        while True:
+            leg = next(leg for leg in reversed(legs) if leg.from_ms <= simulation.now_ms)
+            self._follow_site(simulation, scenario, leg.fleet.site)
+            until_ms = simulation.block_end(span, *(leg.from_ms for leg in legs))
+            inheritance = Inheritance(scenario, simulation.fleet, leg.fleet)
+            curves = inheritance.curves(leg.curves.between(simulation.now_ms, until_ms))
+            try:
+                trace = simulation.schedule(span, until_ms, curves)
+            except (
+                InputError
+            ) as error:  # It would outlast the limits, which must not cost the baseline's run.
+                self.abandoned = str(error)
+                return inheritance, curves
+            samples, bill = simulation.record(trace, curves, np.zeros(0, np.int64), sheet)
+            power_w = samples["power_model"]
+            given_w = power_w if simulation.spec.calibration == "off" else None
+            sheet.add(
+                results.SAMPLES, **samples, power_draw=power_w, power_uncalibrated=given_w, cached=False
+            )
+            keys = list(leg.fleet.types)
+            for index, (_, parent) in inheritance.parents.items():
+                self.loads[keys[parent]] = (bill.busy_s[index] + self.loads.get(keys[parent], 0.0)).tolist()
+            if simulation.has_played(span):
+                return inheritance, curves
+
+    def _follow_site(self, simulation: Simulation, scenario: Scenario, baseline: Site) -> None:
+        if self.baseline_site and (baseline is self.baseline_site or baseline.same_as(self.baseline_site)):
+            return
+        self.baseline_site = baseline
+        try:
+            site = scenario.applied_to(baseline)
+        except InputError as error:
+            self.warnings = [f"it no longer fits the site, and keeps its earlier hardware ({error})"]
+            return
+        simulation.change_site(site)
+        known = set(baseline.topology.warnings())
+        self.warnings = [text for text in scenario.warnings(site.topology) if text not in known]
+
+    def _description(
+        self, simulation: Simulation, inheritance: Inheritance, briefing: Briefing
+    ) -> dict[str, object]:
+        return {
+            "scenario": briefing.branch.scenario.spec.model_dump(mode="json", exclude_unset=True),
+            "reference": briefing.branch.reference,
+            "ended": simulation.ended,
+            "abandoned": self.abandoned,
+            "calibrated": bool(briefing.loads_seen),
+            "controlled": bool(simulation.simulator.hosts["controlled"].any()),
+            "unseen_load_share": self._unseen_share(briefing.loads_seen),
+            "own_models": inheritance.own_models,
+            "resized": inheritance.resized,
+            "warnings": self.warnings,
+        }
+
+    def _unseen_share(self, loads_seen: dict[str, list[float]]) -> float:
+        """The part of its hosts' time under load that lies at loads which calibration did not see."""
+        unseen_s = busy_s = 0.0
+        for key, seconds in self.loads.items():
+            seen_s = np.array(loads_seen.get(key, [0.0] * len(seconds)))
+            unseen_s += float(np.array(seconds)[seen_s <= SEEN_SHARE * seen_s.sum()].sum())
+            busy_s += sum(seconds)
+        return unseen_s / busy_s if busy_s else 0.0
+
+
+def _forked(briefing: Briefing) -> Simulation:
+    simulation: Simulation = decode(briefing.fork or b"")
+    spec, rules = briefing.branch.scenario.spec, simulation.spec.rules
+    simulation.simulator.rules = replace(
+        rules,
+        policy=spec.policy or rules.policy,
+        contention=spec.contention or simulation.spec.scenario_contention,
+        clip=False,
+    )
+    simulation.totals = Totals(simulation.now_ms, simulation.now_ms)
+    simulation.totals.add_submitted(simulation.simulator.backlog.labels["scheduling_class"])
+    return simulation
+
+
+def _with_own_controls(span: Span, scenario: Scenario, start_ms: int) -> Span:
+    """Controls from before the scenario began take effect at its start."""
+    if scenario.controls is None:
+        return span
+    times_ms = np.maximum(scenario.controls["time_ms"].fill_null(0).to_numpy(), start_ms)
+    return replace(span, controls=with_column(scenario.controls, "time_ms", times_ms).sort_by("time_ms"))

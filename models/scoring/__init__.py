@@ -1,0 +1,1 @@
+"""Predictions beside the meter: scores and alerts."""

@@ -1,0 +1,109 @@
+"""Scoring the twin's predictions against the meter."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..codec import stored
+from ..jit import Array
+from ..outputs import results
+from ..outputs.results import Rows, Sheet
+from ..units import to_iso
+from ..windowing.time_grid import Cadence
+from .alerts import Watch
+
+
+@stored
+@dataclass(frozen=True)
+class Scores:
+    """The readings of a span's windows, each beside what the twin predicted for it."""
+
+    sequence: int
+    snapshot: bool
+    cadence: Cadence | None = None  # None where no window closed.
+    begin_ms: int = 0
+    end_ms: int = 0
+    recorded_ms: int = 0  # After this the input has ended, and only the tasks that it left are running.
+    readings: dict[str, Array] = field(default_factory=dict)
+
+
+@stored
+@dataclass
+class Comparison:
+    watch: Watch = field(default_factory=Watch)
+    last_reading_w: float | None = None
+    # For each measure, the sum of its values and their number.
+    sums: dict[str, list[float]] = field(default_factory=dict)
+    alerts: dict[str, int] = field(default_factory=dict)
+    ignored: int = 0  # Readings of 0 or less.
+
+    def step(self, scores: Scores) -> Rows:
+        sheet, notices = Sheet(), []
+        if scores.cadence:
+            self._score(scores, scores.cadence, sheet)
+            alerts = self.watch.inspect(scores.readings, scores.recorded_ms)
+            sheet.add(
+                results.ALERTS,
+                timestamp=[alert.begin_ms for alert in alerts],
+                end=[alert.end_ms for alert in alerts],
+                kind=[alert.kind for alert in alerts],
+                message=[alert.message for alert in alerts],
+            )
+            for alert in alerts:
+                self.alerts[alert.kind] = self.alerts.get(alert.kind, 0) + 1
+                notices.append(f"{alert.kind} at {to_iso(alert.begin_ms)}: {alert.message}")
+        return Rows(
+            scores.sequence,
+            scores.snapshot,
+            sheet.tables(),
+            {results.COMPARISON_TOTALS: self.totals()},
+            notices,
+        )
+
+    def totals(self) -> dict[str, object]:
+        """Percentages so far, which are None while nothing was scored."""
+        means = dict.fromkeys(
+            ["mape", "mape_uncalibrated", "mape_persistence", "mape_model", "interval_coverage"]
+        )
+        means |= {name: 100 * total / count for name, (total, count) in self.sums.items() if count}
+        scored = int(self.sums.get("mape", [0, 0])[1])
+        return {**means, "readings": scored, "readings_ignored": self.ignored, "alerts": dict(self.alerts)}
+
+    def _score(self, scores: Scores, cadence: Cadence, sheet: Sheet) -> None:
+        every = scores.readings
+        numbers = cadence.window_of(every["timestamp"])
+        sheet.add(results.COMPARED_READINGS, **every, simulated_power=every["power_draw"], run_number=numbers)
+        usable = every["actual_power"] > 0
+        self.ignored += int((~usable).sum())
+        readings, numbers = {name: values[usable] for name, values in every.items()}, numbers[usable]
+        actual_w = readings["actual_power"]
+        errors = readings["power_draw"] / actual_w - 1
+
+        ends_ms = cadence.window_ends(scores.begin_ms, scores.end_ms)
+        windows = numbers - cadence.window_of(scores.begin_ms) - 1
+        counts = np.bincount(windows, minlength=len(ends_ms))
+        scale = 100 / np.where(counts, counts, np.nan)
+        sheet.add(
+            results.WINDOWS,
+            run_number=cadence.window_of(ends_ms),
+            timestamp=ends_ms,
+            mape=np.bincount(windows, np.abs(errors), len(ends_ms)) * scale,
+            bias=np.bincount(windows, errors, len(ends_ms)) * scale,
+            readings=counts,
+        )
+
+        # Persistence repeats the last reading before each window.
+        held_w = np.concatenate([[self.last_reading_w or np.nan], actual_w])[
+            np.searchsorted(numbers, numbers)
+        ]
+        self.last_reading_w = float(actual_w[-1]) if len(actual_w) else self.last_reading_w
+        inside = (readings["power_low"] <= actual_w) & (actual_w <= readings["power_high"])
+        self._add("mape", np.abs(errors))
+        self._add("mape_uncalibrated", np.abs(readings["power_uncalibrated"] / actual_w - 1))
+        self._add("mape_model", np.abs(readings["power_model"] / actual_w - 1))
+        self._add("mape_persistence", np.abs(held_w / actual_w - 1))
+        self._add("interval_coverage", np.where(np.isnan(readings["power_low"]), np.nan, inside))
+
+    def _add(self, name: str, values: Array) -> None:
+        total, count = self.sums.get(name, [0.0, 0])
+        self.sums[name] = [total + float(np.nansum(values)), count + int((~np.isnan(values)).sum())]

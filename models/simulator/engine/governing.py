@@ -1,0 +1,117 @@
+"""Caps, throttles and contention: what sets a host's frequency and its tasks' rates."""
+
+import math
+
+from ...jit import Record, hot_step, step
+from ..hardware.curves import dynamic_power, load_of
+from ..hardware.node import clamp_cap, frequency_ceiling, progress_rate, ramp_frequency, target_frequency
+from ..layout import CAPPED, CHANGED_FREQUENCY, NEVER, NONE, THROTTLED, Engine
+from .execution import change_rate, is_contended, mark_dirty, record_event
+
+
+@step
+def apply_control(engine: Engine, control: Record, number: int) -> None:
+    host = engine.hosts[number]
+    host.controlled = True
+    if not host.ramping:
+        host.commanded_ms = engine.clocks[0].now_ms
+    if control.cap_w > 0:
+        host.cap_w = clamp_cap(engine.governors[host.group], control.cap_w)
+        record_event(engine, CAPPED, number, NONE, host.cap_w)
+    else:
+        host.throttle_pct = control.throttle_pct
+        record_event(engine, THROTTLED, number, NONE, host.throttle_pct)
+    mark_dirty(engine, number)
+
+
+@step
+def step_ramps(engine: Engine) -> None:
+    """A tick comes first in its instant, so the cap and the load that it meets are the earlier ones."""
+    clock = engine.clocks[0]
+    for index in range(clock.ramping):
+        host = engine.hosts[engine.ramping[index]]
+        governor = engine.governors[host.group]
+        elapsed_ms = min(clock.tick_ms, clock.now_ms - host.commanded_ms)
+        ramped = ramp_frequency(governor, host.frequency, host.throttle_pct, elapsed_ms)
+        host.ramped_frequency = min(ramped, _ceiling_of(engine, host))
+        host.ramping = False
+        mark_dirty(engine, engine.ramping[index])
+    clock.ramping, clock.ramp_ms = 0, NEVER
+
+
+@hot_step
+def join_ramp(engine: Engine, number: int) -> None:
+    clock = engine.clocks[0]
+    engine.hosts[number].ramping = True
+    engine.ramping[clock.ramping] = number
+    clock.ramping += 1
+    if clock.ramp_ms == NEVER:
+        clock.ramp_ms = clock.now_ms + clock.tick_ms - (clock.now_ms - clock.start_ms) % clock.tick_ms
+
+
+@hot_step
+def settle_hosts(engine: Engine) -> None:
+    """Runs last in an instant, so that the order of the instant's events cannot matter."""
+    clock = engine.clocks[0]
+    for index in range(clock.dirty):
+        number = engine.dirty[index]
+        host = engine.hosts[number]
+        host.dirty = False
+        if host.controlled:
+            _apply_cap(engine, number)
+        host.contended = is_contended(engine, host)
+        _pace_tasks(engine, host, _fair_share(engine, host) if host.contended else math.inf)
+    clock.dirty = 0
+
+
+@hot_step
+def _ceiling_of(engine: Engine, host: Record) -> float:
+    curve = engine.curves[engine.clocks[0].curve_row, host.type]
+    dynamic_w = dynamic_power(curve, load_of(curve, host.demand_mhz))
+    return frequency_ceiling(engine.governors[host.group], curve.idle_w, dynamic_w, host.cap_w)
+
+
+@hot_step
+def _apply_cap(engine: Engine, number: int) -> None:
+    """A cap lowers the frequency at once. Only the ramp raises it again."""
+    host = engine.hosts[number]
+    governor, ceiling = engine.governors[host.group], _ceiling_of(engine, host)
+    frequency = host.ramped_frequency = min(host.ramped_frequency, ceiling)
+    if frequency != host.frequency:
+        host.frequency = frequency
+        record_event(engine, CHANGED_FREQUENCY, number, NONE, frequency)
+    if not host.ramping and frequency != min(target_frequency(governor, host.throttle_pct), ceiling):
+        join_ramp(engine, number)
+
+
+@step
+def _fair_share(engine: Engine, host: Record) -> float:
+    """The most that one task gets. As in OpenDC, what small demands leave is split evenly among the rest."""
+    capacity_mhz = engine.curves[engine.clocks[0].curve_row, host.type].capacity_mhz
+    share_mhz = capacity_mhz / host.running
+    while True:
+        left_mhz, hungry, slot = capacity_mhz, 0, host.first_task
+        while slot != NONE:
+            task = engine.tasks[slot]
+            if task.usage_mhz > share_mhz:
+                hungry += 1
+            else:
+                left_mhz -= task.usage_mhz
+            slot = task.next
+        if not hungry or left_mhz / hungry <= share_mhz:
+            return share_mhz
+        share_mhz = left_mhz / hungry
+
+
+@hot_step
+def _pace_tasks(engine: Engine, host: Record, share_mhz: float) -> None:
+    sharing_jobs = host.running if engine.clocks[0].per_job else 1
+    slot = host.first_task
+    while slot != NONE:
+        task = engine.tasks[slot]
+        rate = progress_rate(host.frequency, task.sensitivity, sharing_jobs)
+        if task.usage_mhz > share_mhz:
+            rate *= share_mhz / task.usage_mhz
+        if rate != task.rate:
+            change_rate(engine, slot, rate)
+        slot = task.next

@@ -1,0 +1,123 @@
+"""The event loop."""
+
+from ..jit import hot_step, kernel, step
+from .engine.execution import attach_task, finish_task, play_next_fragment, unsettle
+from .engine.governing import apply_control, join_ramp, settle_hosts, step_ramps
+from .engine.timers import next_due_ms
+from .layout import NEVER, NONE, RUNNING, UPCOMING, WAITING, Engine
+from .placement.policies import rank_host
+from .scheduling.queue import enqueue, release_task, request_pass, run_pass
+
+
+@kernel
+def run_engine(engine: Engine, until_ms: int) -> bool:
+    """Plays every instant before `until_ms`. False if it stopped early for lack of room for events."""
+    clock = engine.clocks[0]
+    if clock.root == NONE:
+        _build_indexes(engine)
+    last_safe_event = len(engine.events) - events_in_one_instant(engine)
+    while clock.now_ms < until_ms:
+        if clock.events > last_safe_event:
+            return False
+        _play_instant(engine)
+        clock.now_ms = min(_next_instant_ms(engine), until_ms)
+    return True
+
+
+@step
+def events_in_one_instant(engine: Engine) -> int:
+    """The most that one round of `_play_instant` records."""
+    return 2 * len(engine.tasks) + 2 * len(engine.hosts)
+
+
+@step
+def _build_indexes(engine: Engine) -> None:
+    """The timers, the queue, the placement tree and the lists all follow from tasks and hosts."""
+    clock = engine.clocks[0]
+    for number in range(len(engine.hosts)):
+        host = engine.hosts[number]
+        host.first_task = NONE
+        rank_host(engine, number)
+        if not host.retired:
+            clock.free_cores += engine.groups[host.group].core_limit - host.reserved_cores
+        if host.ramping:
+            join_ramp(engine, number)
+    for slot in range(len(engine.tasks)):
+        state = engine.tasks[slot].state
+        if state == RUNNING:
+            attach_task(engine, slot)
+        elif state == WAITING:
+            enqueue(engine, slot)
+        clock.next_task += state != UPCOMING
+
+
+@hot_step
+def _play_instant(engine: Engine) -> None:
+    """Ramps and controls, then completions, arrivals and the scheduling pass, as in OpenDC."""
+    clock = engine.clocks[0]
+    now_ms = clock.now_ms
+    if _next_curves_ms(engine) == now_ms:
+        _switch_curves(engine)
+    if clock.ramp_ms == now_ms:
+        step_ramps(engine)
+    if _next_control_ms(engine) == now_ms:
+        _take_control(engine)
+        if _next_control_ms(engine) == now_ms:
+            return  # One a round, which bounds the events recorded.
+    while next_due_ms(engine) <= now_ms:
+        slot = engine.timers[0].task
+        if engine.tasks[slot].next_fragment < engine.tasks[slot].end_fragment:
+            play_next_fragment(engine, slot)
+        else:
+            finish_task(engine, slot)
+            request_pass(clock)
+    while _next_release_ms(engine) == now_ms:
+        release_task(engine, clock.next_task)
+        clock.next_task += 1
+    if clock.pass_ms == now_ms:
+        run_pass(engine)
+    if next_due_ms(engine) > now_ms:
+        settle_hosts(engine)
+
+
+@step
+def _switch_curves(engine: Engine) -> None:
+    clock = engine.clocks[0]
+    clock.curve_row += 1
+    for number in range(len(engine.hosts)):
+        unsettle(engine, number)
+
+
+@step
+def _take_control(engine: Engine) -> None:
+    clock = engine.clocks[0]
+    control = engine.controls[clock.next_control]
+    clock.next_control += 1
+    first, end = (0, len(engine.hosts)) if control.host == NONE else (control.host, control.host + 1)
+    for number in range(first, end):
+        apply_control(engine, control, number)
+
+
+@hot_step
+def _next_instant_ms(engine: Engine) -> int:
+    clock = engine.clocks[0]
+    inputs_ms = min(_next_release_ms(engine), _next_control_ms(engine), _next_curves_ms(engine))
+    return min(inputs_ms, next_due_ms(engine), clock.pass_ms, clock.ramp_ms)
+
+
+@hot_step
+def _next_release_ms(engine: Engine) -> int:
+    slot = engine.clocks[0].next_task
+    return engine.tasks[slot].release_ms if slot < len(engine.tasks) else NEVER
+
+
+@hot_step
+def _next_control_ms(engine: Engine) -> int:
+    index = engine.clocks[0].next_control
+    return engine.controls[index].time_ms if index < len(engine.controls) else NEVER
+
+
+@hot_step
+def _next_curves_ms(engine: Engine) -> int:
+    row = engine.clocks[0].curve_row + 1
+    return engine.curves_from_ms[row] if row < len(engine.curves_from_ms) else NEVER

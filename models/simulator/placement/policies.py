@@ -1,0 +1,106 @@
+"""Which host gets a task: OpenDC's eligibility filters and its eight policies."""
+
+from typing import get_args
+
+from ...jit import Record, step
+from ...rules import Policy
+from ..layout import FITS, JOB_TOO_LARGE, NO_SINGLE_HOST, NONE, TOO_MANY_CORES, TOO_MUCH_MEMORY, Engine
+from .ranking import first_with_room, insert_rank, remove_rank
+
+POLICIES = get_args(Policy)
+_MEM, _MEM_INV, _CORE_MEM, _CORE_MEM_INV, _ACTIVE, _ACTIVE_INV, _CORES, _CORES_INV = range(len(POLICIES))
+
+
+@step
+def _score(policy: int, host: Record, group: Record) -> float:
+    free_mib = float(group.memory_mib - host.reserved_mib)
+    if policy <= _MEM_INV:
+        return free_mib if policy == _MEM else -free_mib
+    if policy <= _CORE_MEM_INV:  # OpenDC does not invert CoreMemInv.
+        return free_mib / group.cores
+    if policy <= _ACTIVE_INV:
+        return float(-host.running if policy == _ACTIVE else host.running)
+    return float(-host.reserved_cores if policy == _CORES else host.reserved_cores)
+
+
+@step
+def rank_host(engine: Engine, number: int) -> None:
+    host, rank, clock = engine.hosts[number], engine.ranks[number], engine.clocks[0]
+    group = engine.groups[host.group]
+    rank.score = _score(clock.policy, host, group)
+    rank.room_cores = min(group.cores, group.core_limit - host.reserved_cores)
+    rank.room_mib = min(group.memory_mib, group.memory_limit_mib - host.reserved_mib)
+    if host.retired or host.barred:
+        rank.room_cores = rank.room_mib = NONE
+    insert_rank(engine.ranks, clock, number)
+
+
+@step
+def reserve(engine: Engine, task: Record, tasks: int, barred: bool) -> None:
+    """Books a task onto its host (`tasks` is 1) or off it (-1), or only lifts the bar (0)."""
+    host, clock = engine.hosts[task.host], engine.clocks[0]
+    remove_rank(engine.ranks, clock, task.host)
+    host.running += tasks
+    host.reserved_cores += tasks * task.cores
+    host.reserved_mib += tasks * task.memory_mib
+    host.barred = barred
+    if not host.retired:
+        clock.free_cores -= tasks * task.cores
+    rank_host(engine, task.host)
+
+
+@step
+def place_job(engine: Engine, first: int) -> bool:
+    """Reserves a host for every task of a job, or for none."""
+    job, clock = engine.tasks[first], engine.clocks[0]
+    placed = 0
+    while placed < job.job_size:
+        task = engine.tasks[first + placed]
+        task.host = first_with_room(engine.ranks, clock, task.cores, task.memory_mib)
+        if task.host == NONE:
+            break
+        reserve(engine, task, 1, job.one_per_host)
+        placed += 1
+    whole = placed == job.job_size
+    if job.one_per_host or not whole:
+        for slot in range(first, first + placed):
+            reserve(engine, engine.tasks[slot], 0 if whole else -1, False)
+    return whole
+
+
+@step
+def judge_job(engine: Engine, first: int) -> int:
+    """Why even the empty site could not hold a job, or FITS."""
+    job = engine.tasks[first]
+    cores, memory_mib = job.cores, job.memory_mib
+    for slot in range(first, first + job.job_size):
+        task = engine.tasks[slot]
+        verdict = _judge_task(engine, task)
+        if verdict != FITS:
+            return verdict
+        cores, memory_mib = min(cores, task.cores), min(memory_mib, task.memory_mib)
+    places = site_cores = 0
+    for group in engine.groups:
+        if cores <= group.cores and memory_mib <= group.memory_mib:
+            on_one = 1 if job.one_per_host else job.job_size
+            if cores:
+                on_one = min(on_one, group.core_limit // cores)
+            if memory_mib:
+                on_one = min(on_one, group.memory_limit_mib // memory_mib)
+            places += group.count * on_one
+            site_cores += group.count * group.core_limit
+    return FITS if places >= job.job_size and site_cores >= job.job_cores else JOB_TOO_LARGE
+
+
+@step
+def _judge_task(engine: Engine, task: Record) -> int:
+    cores_fit = memory_fits = False
+    for group in engine.groups:
+        if group.count:
+            if task.cores <= group.cores and task.memory_mib <= group.memory_mib:
+                return FITS
+            cores_fit |= task.cores <= group.cores
+            memory_fits |= task.memory_mib <= group.memory_mib
+    if not cores_fit:
+        return TOO_MANY_CORES
+    return NO_SINGLE_HOST if memory_fits else TOO_MUCH_MEMORY

@@ -1,0 +1,111 @@
+"""Hosts in a policy's order of preference, as a treap that finds the first with room in O(log n)."""
+
+from ...jit import Array, Record, step
+from ..layout import NONE
+
+_DESCEND, _VISIT, _ASCEND = range(3)
+
+
+@step
+def first_with_room(ranks: Array, clock: Record, cores: int, memory_mib: int) -> int:
+    """The host with the highest score, and then the lowest number, that has room. NONE if none has."""
+    host, move = clock.root, _DESCEND
+    while host != NONE:
+        rank = ranks[host]
+        if move == _DESCEND:
+            if rank.most_cores < cores or rank.most_mib < memory_mib:
+                move = _ASCEND
+            elif rank.left != NONE:
+                host = rank.left
+            else:
+                move = _VISIT
+        elif move == _VISIT:
+            if rank.room_cores >= cores and rank.room_mib >= memory_mib:
+                return host
+            if rank.right != NONE:
+                host, move = rank.right, _DESCEND
+            else:
+                move = _ASCEND
+        else:
+            if rank.parent != NONE and ranks[rank.parent].left == host:
+                move = _VISIT
+            host = rank.parent
+    return NONE
+
+
+@step
+def insert_rank(ranks: Array, clock: Record, host: int) -> None:
+    rank = ranks[host]
+    rank.left = rank.right = rank.parent = NONE
+    other, ahead = clock.root, False
+    while other != NONE:
+        rank.parent = other
+        ahead = rank.score > ranks[other].score or (rank.score == ranks[other].score and host < other)
+        other = ranks[other].left if ahead else ranks[other].right
+    if rank.parent == NONE:
+        clock.root = host
+    elif ahead:
+        ranks[rank.parent].left = host
+    else:
+        ranks[rank.parent].right = host
+    while rank.parent != NONE and ranks[rank.parent].priority < rank.priority:
+        _rotate_up(ranks, clock, host)
+    _sum_up_from(ranks, host)
+
+
+@step
+def remove_rank(ranks: Array, clock: Record, host: int) -> None:
+    rank = ranks[host]
+    while rank.left != NONE and rank.right != NONE:
+        left_first = ranks[rank.left].priority > ranks[rank.right].priority
+        _rotate_up(ranks, clock, rank.left if left_first else rank.right)
+    _replace(ranks, clock, host, max(rank.left, rank.right))
+    _sum_up_from(ranks, rank.parent)
+
+
+@step
+def _rotate_up(ranks: Array, clock: Record, host: int) -> None:
+    rank = ranks[host]
+    parent = rank.parent
+    above = ranks[parent]
+    _replace(ranks, clock, parent, host)
+    if above.left == host:
+        handed_over = above.left = rank.right
+        rank.right = parent
+    else:
+        handed_over = above.right = rank.left
+        rank.left = parent
+    above.parent = host
+    if handed_over != NONE:
+        ranks[handed_over].parent = parent
+    _sum_up(ranks, parent)
+
+
+@step
+def _replace(ranks: Array, clock: Record, old: int, new: int) -> None:
+    parent = ranks[old].parent
+    if parent == NONE:
+        clock.root = new
+    elif ranks[parent].left == old:
+        ranks[parent].left = new
+    else:
+        ranks[parent].right = new
+    if new != NONE:
+        ranks[new].parent = parent
+
+
+@step
+def _sum_up_from(ranks: Array, host: int) -> None:
+    while host != NONE:
+        _sum_up(ranks, host)
+        host = ranks[host].parent
+
+
+@step
+def _sum_up(ranks: Array, host: int) -> None:
+    rank = ranks[host]
+    rank.most_cores, rank.most_mib = rank.room_cores, rank.room_mib
+    for child in (rank.left, rank.right):
+        if child != NONE:
+            rank.most_cores = max(rank.most_cores, ranks[child].most_cores)
+            rank.most_mib = max(rank.most_mib, ranks[child].most_mib)

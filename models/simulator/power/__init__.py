@@ -1,0 +1,1 @@
+"""Watts and joules, from what the hosts were asked to do."""

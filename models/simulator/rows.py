@@ -1,0 +1,132 @@
+"""The simulator's tasks and hosts as rows of the run folder."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..inputs.tables import table_of
+from ..jit import Array, kernel
+from ..outputs.results import ENDED_TASKS, IDLE_TAIL, RUNNING_TASKS, SCHEMAS
+from ..units import SECOND_MS
+from .hardware.curves import Curves
+from .hardware.node import FLOOR_W, governors_of, ramp_frequency, remaining_lifetime, throttle_of
+from .layout import COMPLETED, NEVER, RUNNING, SKIPPED
+from .simulator import Simulator
+
+_STATES = pa.array(["COMPLETED", "TERMINATED", "SKIPPED"])
+_VERDICTS = np.array(
+    [
+        None,
+        "it needs more cores than any host has",
+        "it needs more memory than any host has",
+        "no single host has both its cores and its memory",
+        "its job needs more hosts than the site has",
+    ]
+)
+
+
+def ended_tasks(simulator: Simulator) -> tuple[Array, pa.Table]:
+    """The TASK records that have ended, in order of their ends, and their rows."""
+    backlog = simulator.backlog
+    slots = np.flatnonzero(backlog.tasks["state"] >= COMPLETED)
+    slots = slots[np.argsort(backlog.tasks["finish_ms"][slots], kind="stable")]
+    tasks, labels = backlog.tasks[slots], backlog.labels.take(slots)
+    completed, skipped = tasks["state"] == COMPLETED, tasks["state"] == SKIPPED
+    reasons = _VERDICTS[tasks["verdict"]]
+    reasons[skipped] = labels["skip_reason"].filter(skipped).fill_null("it has no fragments").to_pylist()
+    return tasks, table_of(
+        SCHEMAS[ENDED_TASKS],
+        **{name: labels[name] for name in ("task_id", "job_id", "cpu_count", "scheduling_class")},
+        submission_time=labels["submission_ms"],
+        release_time=tasks["release_ms"],
+        schedule_time=pa.array(tasks["start_ms"], mask=tasks["start_ms"] == NEVER),
+        finish_time=pa.array(tasks["finish_ms"], mask=skipped),
+        task_state=_STATES.take(tasks["state"] - COMPLETED),
+        reason=reasons,
+        host_name=np.where(completed, simulator.fleet.host_names[tasks["host"] * completed], None),  # pyright: ignore
+        energy_usage=tasks["energy_j"],
+        work_seconds=pa.array(tasks["work_ms"] / SECOND_MS, mask=skipped),
+    )
+
+
+def running_tasks(simulator: Simulator) -> pa.Table:
+    """With each task's remaining lifetime, were its present speed to last."""
+    backlog = simulator.backlog
+    running = backlog.tasks["state"] == RUNNING
+    tasks, labels = backlog.tasks[running], backlog.labels.filter(running)
+    done_ms = (simulator.now_ms - tasks["anchor_ms"]) * tasks["rate"]
+    work_s = (np.maximum(tasks["work_left_ms"] - done_ms, 0) + backlog.unplayed_ms()[running]) / SECOND_MS
+    return table_of(
+        SCHEMAS[RUNNING_TASKS],
+        **{name: labels[name] for name in ("task_id", "job_id", "cpu_count", "scheduling_class")},
+        timestamp=simulator.now_ms,
+        host_name=simulator.fleet.host_names[tasks["host"]],
+        schedule_time=tasks["start_ms"],
+        work_left_seconds=work_s,
+        speed=tasks["rate"],
+        remaining_seconds=remaining_lifetime(work_s, tasks["rate"]),
+    )
+
+
+def host_columns(simulator: Simulator, times_ms: Array, snapshots: Array) -> dict[str, Any]:
+    """Columns for PRICED_HOST records, by time and host. A host that is switched off has no row."""
+    fleet, hosts = simulator.fleet, snapshots.ravel()
+    on = ~hosts["retired"] | (hosts["running"] > 0) | (hosts["unsampled_j"] > 0)
+    hosts, numbers = hosts[on], np.tile(np.arange(fleet.size), len(times_ms))[on]
+    throttles = np.zeros(len(hosts), np.int64)
+    if hosts["controlled"].any():
+        _report_throttles(
+            hosts, governors_of(simulator.frequency_controls()), simulator.rules.tick_ms, throttles
+        )
+    return {
+        "timestamp": np.repeat(times_ms, fleet.size)[on],
+        "host_name": pa.array(fleet.host_names, pa.string()).take(numbers),
+        "cluster_name": pa.array(fleet.clusters).take(hosts["cluster"]),
+        "tasks_running": hosts["running"],
+        "cpu_demand": hosts["demand_mhz"],
+        "cpu_utilization": hosts["load"],
+        "power_draw": hosts["power_w"],
+        "cap_watts": np.where(hosts["controlled"], hosts["cap_w"], np.nan),
+        "target_throttle_pct": hosts["throttle_pct"].astype(np.int64),
+        "throttle_pct": throttles,
+        "freq_scale": hosts["frequency"],
+        "cap_saturated": hosts["saturated"],
+        "energy_usage": hosts["unsampled_j"],
+    }
+
+
+@kernel
+def _report_throttles(hosts: Array, governors: Array, tick_ms: int, throttles: Array) -> None:
+    """As in Joulie, the throttle is that of the ramp, before a cap lowers the frequency again."""
+    for index in range(len(hosts)):
+        host = hosts[index]
+        frequency = host.frequency
+        if host.controlled and host.power_w > host.cap_w - 1e-6:
+            ramped = ramp_frequency(governors[host.group], frequency, host.throttle_pct, tick_ms)
+            frequency = max(frequency, ramped)  # A step down is yet to come.
+        throttles[index] = throttle_of(frequency)
+
+
+def idle_tail(simulator: Simulator, curves: Curves, from_ms: int) -> pa.Table:
+    """What the empty site would draw and emit from a time on, as a step function."""
+    fleet, hosts = simulator.fleet, simulator.hosts
+    idle_w = curves.table["idle_w"][-1][hosts["type"]]
+    clip_w = hosts["cap_w"] + governors_of(simulator.frequency_controls())["headroom_w"][hosts["group"]]
+    idle_w = np.where(hosts["controlled"], np.minimum(np.maximum(idle_w, FLOOR_W), clip_w), idle_w)
+    cluster_w = np.bincount(fleet.group_clusters[hosts["group"]], idle_w * ~hosts["retired"])
+    cluster_w += curves.overhead_w[-1]
+    times_ms = np.unique(
+        np.concatenate([[from_ms], *(t.changes(from_ms, NEVER) for t in fleet.carbon.values())])
+    )
+    rates = [
+        watts / 1000 * fleet.carbon[name].just_before(times_ms + 1)
+        for name, watts in zip(fleet.clusters, cluster_w, strict=True)
+        if name in fleet.carbon
+    ]
+    return table_of(
+        SCHEMAS[IDLE_TAIL],
+        timestamp=times_ms,
+        power_draw=float(cluster_w.sum()),
+        carbon_per_hour=np.sum(rates, axis=0) if rates else None,
+    )

@@ -1,0 +1,77 @@
+"""The queue: one line of jobs in order of release, served on whole seconds since the start."""
+
+from ...jit import Record, step
+from ...units import SECOND_MS
+from ..engine.execution import start_task
+from ..layout import FITS, JOB_TOO_LARGE, NEVER, NONE, SKIPPED, TERMINATED, WAITING, Engine
+from ..placement.policies import judge_job, place_job
+
+
+@step
+def request_pass(clock: Record) -> None:
+    if clock.queue_head != NONE and clock.pass_ms == NEVER:
+        clock.pass_ms = clock.now_ms + (clock.start_ms - clock.now_ms) % SECOND_MS
+
+
+@step
+def enqueue(engine: Engine, slot: int) -> None:
+    """Only a job's first task is linked into the queue."""
+    clock, task = engine.clocks[0], engine.tasks[slot]
+    task.state, task.next = WAITING, NONE
+    if task.job_size:
+        if clock.queue_head == NONE:
+            clock.queue_head = slot
+        else:
+            engine.tasks[clock.queue_tail].next = slot
+        clock.queue_tail = slot
+
+
+@step
+def release_task(engine: Engine, slot: int) -> None:
+    clock, task = engine.clocks[0], engine.tasks[slot]
+    if task.empty:
+        task.state, task.finish_ms = SKIPPED, clock.now_ms
+    else:
+        enqueue(engine, slot)
+        request_pass(clock)
+
+
+@step
+def run_pass(engine: Engine) -> None:
+    clock = engine.clocks[0]
+    clock.pass_ms = NEVER
+    slot, ahead, passed_over = clock.queue_head, NONE, 0
+    while slot != NONE and passed_over <= clock.lookahead:
+        behind = engine.tasks[slot].next
+        if _serve_job(engine, slot):
+            if ahead == NONE:
+                clock.queue_head = behind
+            else:
+                engine.tasks[ahead].next = behind
+            if behind == NONE:
+                clock.queue_tail = ahead
+        else:
+            ahead = slot
+            passed_over += 1
+        slot = behind
+
+
+@step
+def _serve_job(engine: Engine, first: int) -> bool:
+    """Starts a job, or terminates one that can never start. False if it has to wait."""
+    clock, job = engine.clocks[0], engine.tasks[first]
+    members = range(first, first + job.job_size)
+    may_fit = job.job_cores <= clock.free_cores and job.cores <= engine.ranks[clock.root].most_cores
+    if may_fit and place_job(engine, first):
+        for slot in members:
+            start_task(engine, slot)
+        return True
+    verdict = FITS if job.vetted else judge_job(engine, first)
+    if verdict == FITS and not clock.timers:
+        verdict = JOB_TOO_LARGE  # It failed on an empty site, so waiting would never end.
+    job.vetted = True
+    if verdict != FITS:
+        for slot in members:
+            task = engine.tasks[slot]
+            task.state, task.verdict, task.finish_ms = TERMINATED, verdict, clock.now_ms
+    return verdict != FITS

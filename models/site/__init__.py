@@ -1,0 +1,1 @@
+"""A site's hardware and its grid."""

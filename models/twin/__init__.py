@@ -1,0 +1,1 @@
+"""One site's twin, which joins simulation, calibration and scenarios."""

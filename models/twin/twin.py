@@ -1,0 +1,191 @@
+"""One site's twin: it plays each span of windows, and briefs the comparison and the scenarios."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import pyarrow as pa
+from pydantic_core import to_json
+
+from ..codec import encode, stored
+from ..errors import InputError, suggestion
+from ..inputs.scenario import REFERENCE, Scenario, ScenarioSpec
+from ..inputs.tables import REJECTED, rows_between, table_of
+from ..limits import MAX_LEARNED_HOST_TYPES, MAX_SCENARIOS
+from ..outputs import results
+from ..outputs.results import Rows, Sheet
+from ..rules import TwinSpec
+from ..scenarios.what_if import Branch, Briefing
+from ..scoring.comparison import Scores
+from ..simulator.hardware.fleet import Fleet
+from ..site.topology import FrequencyControl
+from ..units import to_iso
+from ..windowing.time_grid import Cadence
+from ..windowing.windows import Span
+from .baseline import Baseline, Harvest
+
+
+@stored
+@dataclass(frozen=True)
+class Outcome:
+    """All that one span gave, for the three branches of the pipeline."""
+
+    rows: Rows
+    scores: Scores
+    briefings: list[Briefing]
+
+
+@stored
+@dataclass
+class Twin:
+    spec: TwinSpec
+    baseline: Baseline | None = None
+    branches: list[Branch] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    rejected: int = 0  # Controls and scenarios that did not fit the site.
+
+    def step(self, span: Span, progress: Callable[[int], object] | None = None) -> Outcome:
+        harvest, known = Harvest(), len(self.warnings)
+        harvest.sheet.extend(results.REJECTED_RECORDS, span.rejected)
+        forks: dict[str, bytes] = {}
+        if span.cadence:
+            forks = self._play(span, span.cadence, harvest, progress)
+        replaced = {}
+        if self.baseline:
+            counts = span.counts | {
+                "records_rejected": span.counts.get("records_rejected", 0) + self.rejected
+            }
+            totals = asdict(self.baseline.simulation.totals) | {
+                "counts": counts,
+                "warnings": list(self.warnings),
+            }
+            replaced = self.baseline.latest() | {results.SIMULATOR_TOTALS: totals}
+        rows = Rows(
+            span.sequence,
+            span.snapshot,
+            harvest.sheet.tables(),
+            replaced,
+            span.notices + self.warnings[known:],
+        )
+        legs = harvest.legs() if self.branches else []
+        briefings = [
+            Briefing(branch, span, legs, dict(self.baseline.loads_seen), forks.get(branch.folder))
+            for branch in self.branches
+            if self.baseline
+        ]
+        return Outcome(rows, self._scores(span, harvest), briefings)
+
+    def _play(
+        self, span: Span, cadence: Cadence, harvest: Harvest, progress: Callable[[int], object] | None
+    ) -> dict[str, bytes]:
+        changes = list(span.sites)
+        if self.baseline is None:
+            self.baseline = Baseline.begin(self.spec, cadence, changes.pop(0).site)
+            self._warn_of_site(self.baseline)
+        baseline, simulation, forks = self.baseline, self.baseline.simulation, None
+        while not simulation.has_played(span):
+            while changes and (changes[0].from_ms or 0) <= simulation.now_ms:
+                change = changes.pop(0)
+                if not change.site.same_as(baseline.site):
+                    baseline.change_site(change, harvest.sheet)
+                    self._warn_of_site(baseline)
+            if forks is None:
+                forks = self._fork(span, baseline, harvest.sheet)
+            begin_ms = simulation.now_ms
+            baseline.play_block(span, harvest)
+            self._vet_controls(
+                rows_between(span.controls, "time_ms", begin_ms, simulation.now_ms),
+                simulation.fleet,
+                harvest.sheet,
+            )
+            if progress:
+                progress(simulation.totals.end_ms)
+        return forks or {}
+
+    def _scores(self, span: Span, harvest: Harvest) -> Scores:
+        if not (span.cadence and self.baseline):
+            return Scores(span.sequence, span.snapshot)
+        names = harvest.readings[0]
+        readings = {name: np.concatenate([part[name] for part in harvest.readings]) for name in names}
+        end_ms = self.baseline.simulation.totals.end_ms
+        return Scores(
+            span.sequence,
+            span.snapshot,
+            span.cadence,
+            span.begin_ms,
+            end_ms,
+            min(span.end_ms, end_ms),
+            readings,
+        )
+
+    def _fork(self, span: Span, baseline: Baseline, sheet: Sheet) -> dict[str, bytes]:
+        """Starts each new scenario, and the reference that it needs, from the baseline's present state."""
+        known = len(self.branches)
+        for scenario in span.scenarios:
+            try:
+                self._add_scenario(scenario, span, baseline)
+            except InputError as error:
+                payload = to_json(scenario.spec.model_dump(mode="json", exclude_unset=True)).decode()
+                self._reject(sheet, "scenarios", scenario.name, str(error), payload)
+        state = encode(baseline.simulation) if self.branches[known:] else b""
+        return {branch.folder: state for branch in self.branches[known:]}
+
+    def _add_scenario(self, scenario: Scenario, span: Span, baseline: Baseline) -> None:
+        asked = {
+            branch.scenario.name.lower(): branch.scenario for branch in self.branches if branch.reference
+        }
+        if earlier := asked.get(scenario.name.lower()):
+            if earlier.spec.model_dump() == scenario.spec.model_dump():
+                return
+            raise InputError(f"a scenario named {earlier.name} is already running; choose another name")
+        if len(asked) >= MAX_SCENARIOS:
+            raise InputError(f"a run is limited to {MAX_SCENARIOS} scenarios")
+        scenario.check(baseline.simulation.fleet.site)
+        contention = scenario.spec.contention or self.spec.scenario_contention
+        folder = f"references/{contention}-{baseline.simulation.cadence.window_of(span.begin_ms) + 1}"
+        if all(branch.folder != folder for branch in self.branches):
+            unchanged = Scenario(ScenarioSpec(name=REFERENCE, contention=contention))
+            self.branches.append(Branch(unchanged, folder, span.sequence))
+        self.branches.append(Branch(scenario, f"scenarios/{scenario.name}", span.sequence, folder))
+
+    def _vet_controls(self, controls: pa.Table, fleet: Fleet, sheet: Sheet) -> None:
+        """Records the controls, and reports those that the simulator left out or clamped."""
+        applied = [node is None or node in fleet.host_numbers for node in controls["node"].to_pylist()]
+        if any(applied):
+            columns = zip(
+                results.SCHEMAS[results.CONTROLS_APPLIED].names, controls.filter(applied).columns, strict=True
+            )
+            sheet.add(results.CONTROLS_APPLIED, **dict(columns))
+        for control in controls.to_pylist():
+            node, cap_w = control["node"], control["cap_w"]
+            if node is not None and node not in fleet.host_numbers:
+                reason = f"there is no host {node!r}; {suggestion(node, fleet.host_numbers)}"
+                self._reject(sheet, "controls", to_iso(control["time_ms"]), reason, to_json(control).decode())
+            elif cap_w:
+                groups = (
+                    fleet.groups
+                    if node is None
+                    else [fleet.groups[fleet.host_groups[fleet.host_numbers[node]]]]
+                )
+                for group in groups:
+                    bound_w = (group.host.frequency_control or FrequencyControl()).clamp(cap_w)
+                    if bound_w != cap_w:
+                        self._warn(f"host {group.host.name}: a cap was clamped to its bound of {bound_w:g} W")
+
+    def _warn_of_site(self, baseline: Baseline) -> None:
+        for warning in baseline.site.topology.warnings():
+            self._warn(warning)
+        if self.spec.calibration == "curve" and len(baseline.simulation.fleet.types) > MAX_LEARNED_HOST_TYPES:
+            self._warn(
+                f"curves are learned for the {MAX_LEARNED_HOST_TYPES} host types with the most power; "
+                "the others keep their configured models"
+            )
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def _reject(self, sheet: Sheet, source: str, position: str, reason: str, payload: str) -> None:
+        self.rejected += 1
+        row = table_of(REJECTED, source=source, position=[position], reason=reason, payload=payload)
+        sheet.extend(results.REJECTED_RECORDS, row)

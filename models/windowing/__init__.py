@@ -1,0 +1,1 @@
+"""Event time: the grid of windows, and which records each window holds."""

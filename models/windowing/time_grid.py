@@ -1,0 +1,41 @@
+"""The grids of windows and samples, which both count from a run's start."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..codec import stored
+
+
+@stored
+@dataclass(frozen=True)
+class Cadence:
+    start_ms: int
+    window_ms: int
+    sample_ms: int
+
+    def window_of(self, time_ms: Any) -> Any:
+        """The number, from 1, of the window whose (begin, end] holds a sample or reading."""
+        return -((self.start_ms - time_ms) // self.window_ms)
+
+    def window_end(self, window: Any) -> Any:
+        return self.start_ms + window * self.window_ms
+
+    def edge_at_or_after(self, time_ms: int) -> int:
+        return self.window_end(self.window_of(time_ms))
+
+    def edge_at_or_before(self, time_ms: int) -> int:
+        return time_ms - (time_ms - self.start_ms) % self.window_ms
+
+    def sample_at_or_after(self, time_ms: int) -> int:
+        return max(time_ms + (self.start_ms - time_ms) % self.sample_ms, self.start_ms + self.sample_ms)
+
+    def samples(self, begin_ms: int, end_ms: int) -> NDArray[np.int64]:
+        return np.arange(self.sample_at_or_after(begin_ms + 1), end_ms + 1, self.sample_ms, dtype=np.int64)
+
+    def window_ends(self, begin_ms: int, end_ms: int) -> NDArray[np.int64]:
+        """The ends of the windows from the edge `begin_ms` on. The last may be cut short at `end_ms`."""
+        ends = np.arange(begin_ms, end_ms, self.window_ms, dtype=np.int64) + self.window_ms
+        return np.minimum(ends, end_ms)

@@ -1,0 +1,214 @@
+"""Closing event-time windows: deciding which records each window holds."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..codec import stored
+from ..errors import InputError
+from ..inputs.arrivals import Arrivals
+from ..inputs.scenario import Scenario
+from ..inputs.tables import CONTROLS, READINGS, REJECTED, TASKS, table_of, with_column
+from ..inputs.trimming import trim_tasks
+from ..rules import TwinSpec
+from ..site.site import Site, SiteChange
+from ..units import MINUTE_MS, to_iso
+from .repeats import RepeatFilter
+from .time_grid import Cadence
+
+LATE_SHARE = 0.01  # Above this share of late tasks, and at least LATE_COUNT of them, the twin warns.
+LATE_COUNT = 10
+
+
+@stored
+@dataclass(frozen=True)
+class Span:
+    """Consecutive closed windows, perhaps none, with their inputs in order of time."""
+
+    sequence: int
+    snapshot: bool
+    rejected: pa.Table
+    counts: dict[str, int]  # Records that were late, repeated, outside the run or set aside, so far.
+    notices: list[str] = field(default_factory=list)
+    cadence: Cadence | None = None  # None while the run has not begun.
+    begin_ms: int = 0
+    end_ms: int = 0  # In the final span: the earliest that the run may end.
+    final: bool = False
+    tasks: pa.Table = field(default_factory=TASKS.empty_table)
+    readings: pa.Table = field(default_factory=READINGS.empty_table)
+    controls: pa.Table = field(default_factory=CONTROLS.empty_table)
+    sites: list[SiteChange] = field(default_factory=list)  # Each from the edge of a window.
+    scenarios: list[Scenario] = field(default_factory=list)  # New from `begin_ms`.
+
+
+@stored
+@dataclass
+class WindowCloser:
+    """Holds records until a heartbeat passes the end of their window."""
+
+    spec: TwinSpec
+    cadence: Cadence | None = None
+    closed_ms: int = 0
+    watermark_ms: int = 0
+    last_record_ms: int = 0
+    # Records wait in `early` until the start is known, and then in the tables.
+    early: list[Arrivals] = field(default_factory=list)
+    tasks: pa.Table = field(default_factory=TASKS.empty_table)
+    readings: pa.Table = field(default_factory=READINGS.empty_table)
+    controls: pa.Table = field(default_factory=CONTROLS.empty_table)
+    sites: list[SiteChange] = field(default_factory=list)
+    scenarios: list[Scenario] = field(default_factory=list)
+    last_sites: dict[str, Site] = field(default_factory=dict)  # By source, so that a repeat changes nothing.
+    begun: bool = False
+    repeats: RepeatFilter = field(default_factory=RepeatFilter)
+    counts: dict[str, int] = field(default_factory=dict)
+    late_at_last_notice: int = 0
+
+    def step(self, arrivals: Arrivals) -> Span:
+        self._begin(arrivals)
+        self.early.append(replace(arrivals, rejected=REJECTED.empty_table()))
+        rejected = [arrivals.rejected]
+        if self.cadence:
+            for waiting in self.early:
+                rejected += self._take(waiting, self.cadence)
+            self.early = []
+        table = pa.concat_tables(rejected)
+        self._count(records_rejected=len(table))
+        span = Span(arrivals.sequence, arrivals.snapshot, table, dict(self.counts), self._late_notices())
+        if self.cadence and (self.begun or self.sites):
+            return self._close(span, self.cadence, arrivals.final)
+        if arrivals.final:
+            raise InputError(f"the input ended without {'a topology' if self.cadence else 'any workload'}")
+        return span
+
+    def _begin(self, arrivals: Arrivals) -> None:
+        start_ms = self.spec.start_ms
+        if start_ms is None and arrivals.first_ms is not None:
+            start_ms = arrivals.first_ms - arrivals.first_ms % MINUTE_MS
+        if self.cadence is None and start_ms is not None:
+            self.cadence = Cadence(start_ms, self.spec.window_ms, self.spec.sample_ms)
+            self.closed_ms = self.last_record_ms = start_ms
+
+    def _take(self, arrivals: Arrivals, cadence: Cadence) -> list[pa.Table]:
+        """Adds an element's records to those held, and returns the ones that it sets aside."""
+        horizon_ms = self.closed_ms - self.spec.repeat_horizon_ms if self.begun else 0
+        tasks, repeated = self.repeats.sift(arrivals.tasks, horizon_ms, self.spec.repeat_horizon_ms)
+        self._count(tasks_repeated=len(repeated))
+        self._take_tasks(tasks)
+        unusable = self._take_readings(arrivals.readings, cadence)
+        times_ms = np.maximum(arrivals.controls["time_ms"].fill_null(0).to_numpy(), self.closed_ms)
+        self.controls = _sorted(
+            [self.controls, with_column(arrivals.controls, "time_ms", times_ms)], "time_ms"
+        )
+        for change in arrivals.sites:
+            previous = self.last_sites.get(change.source)
+            if previous is None or not previous.same_as(change.site):
+                self.sites.append(change)
+            self.last_sites[change.source] = change.site
+        self.scenarios += arrivals.scenarios
+        self.watermark_ms = max(self.watermark_ms, arrivals.heartbeat_ms or 0)
+        return [repeated, unusable]
+
+    def _take_tasks(self, arrived: pa.Table) -> None:
+        # Without a stated start, a task from before the first message is late, and keeps all its work.
+        tasks = trim_tasks(arrived, self.spec.start_ms or 0, self.spec.end_ms)
+        release_ms = tasks["release_ms"].to_numpy()
+        late = int((release_ms < self.closed_ms).sum())
+        self._count(tasks_received=len(tasks), tasks_outside=len(arrived) - len(tasks), tasks_late=late)
+        if late:
+            tasks = with_column(tasks, "release_ms", np.maximum(release_ms, self.closed_ms))
+        self.last_record_ms = int(release_ms.max(initial=self.last_record_ms))
+        self.tasks = _sorted([self.tasks, tasks], "release_ms", "sequence")
+
+    def _take_readings(self, readings: pa.Table, cadence: Cadence) -> pa.Table:
+        times_ms = readings["time_ms"].to_numpy()
+        outside = (times_ms <= cadence.start_ms) | (times_ms > (self.spec.end_ms or np.inf))
+        late = ~outside & (times_ms <= self.closed_ms)
+        held = _sorted([self.readings, readings.filter(~outside & ~late)], "time_ms")
+        repeated = np.diff(held["time_ms"].to_numpy(), prepend=0) == 0
+        self.readings = held.filter(~repeated)
+        valued = readings["power_w"].is_valid().to_numpy()
+        self._count(readings_outside=int((outside & valued).sum()), readings_late=int(late.sum()))
+        self.last_record_ms = int(times_ms[~outside & valued].max(initial=self.last_record_ms))
+        return pa.concat_tables(
+            [
+                _rejected_readings(readings.filter(late), "it came after its window had closed"),
+                _rejected_readings(held.filter(repeated), "an earlier reading has the same time"),
+            ]
+        )
+
+    def _close(self, span: Span, cadence: Cadence, final: bool) -> Span:
+        begin_ms = self.closed_ms
+        if final:
+            end_ms = cadence.sample_at_or_after(max(self.last_record_ms, begin_ms))
+        else:
+            # Past --end, only the end of input tells how long the tasks still queued keep the run going.
+            limit_ms = self.last_record_ms if self.watermark_ms > (self.spec.end_ms or np.inf) else np.inf
+            end_ms = max(cadence.edge_at_or_before(int(min(self.watermark_ms, limit_ms))), begin_ms)
+        if end_ms == begin_ms and not final:
+            return span
+        cut_ms = np.inf if final else end_ms
+        tasks, self.tasks = _split(self.tasks, "release_ms", cut_ms)
+        readings, self.readings = _split(self.readings, "time_ms", cut_ms + 1)
+        controls, self.controls = _split(self.controls, "time_ms", cut_ms)
+        scenarios, self.scenarios = self.scenarios, []
+        sites = self._due_sites(cadence, cut_ms)
+        self.closed_ms, self.begun = end_ms, True
+        contents = {"tasks": tasks, "readings": readings, "controls": controls, "scenarios": scenarios}
+        return replace(
+            span, cadence=cadence, begin_ms=begin_ms, end_ms=end_ms, final=final, sites=sites, **contents
+        )
+
+    def _due_sites(self, cadence: Cadence, cut_ms: float) -> list[SiteChange]:
+        timed = [
+            (cadence.edge_at_or_after(max(change.from_ms or 0, self.closed_ms)), change)
+            for change in self.sites
+        ]
+        timed.sort(key=lambda entry: entry[0])
+        if not self.begun:  # There is no simulating without one, so the first holds from the start.
+            timed[0] = self.closed_ms, timed[0][1]
+        self.sites = [change for from_ms, change in timed if from_ms >= cut_ms]
+        return [replace(change, from_ms=from_ms) for from_ms, change in timed if from_ms < cut_ms]
+
+    def _count(self, **increments: int) -> None:
+        counts = Counter(self.counts)
+        counts.update(increments)
+        self.counts = dict(counts)
+
+    def _late_notices(self) -> list[str]:
+        """Warns again each time that the count has doubled."""
+        late, received = self.counts.get("tasks_late", 0), self.counts.get("tasks_received", 0)
+        if late < max(LATE_COUNT, LATE_SHARE * received, 2 * self.late_at_last_notice):
+            return []
+        self.late_at_last_notice = late
+        return [
+            f"{late:,} of {received:,} tasks came after their window had closed and joined the next one; "
+            "the producer should send a heartbeat only after all earlier tasks"
+        ]
+
+
+def _sorted(tables: list[pa.Table], *keys: str) -> pa.Table:
+    """A stable sort, which copies nothing where the rows are in order already."""
+    table = pa.concat_tables([table for table in tables if len(table)] or tables[:1])
+    order = np.lexsort([table[key].to_numpy() for key in reversed(keys)])
+    return table if (np.diff(order) > 0).all() else table.take(order)
+
+
+def _split(table: pa.Table, column: str, cut_ms: Any) -> tuple[pa.Table, pa.Table]:
+    """The rows before a time, and a copy of the rest that does not keep the former in memory."""
+    count = int(np.searchsorted(table[column].to_numpy(), cut_ms))
+    return table.slice(0, count), table.slice(count).take(np.arange(len(table) - count))
+
+
+def _rejected_readings(readings: pa.Table, reason: str) -> pa.Table:
+    rows = readings.to_pylist()
+    return table_of(
+        REJECTED,
+        source="power",
+        position=[to_iso(row["time_ms"]) for row in rows],
+        reason=reason,
+        payload=[f"{row['power_w']} W" for row in rows],
+    )

@@ -1,0 +1,43 @@
+"""`shadowatt backfill`."""
+
+from typing import Annotated
+
+import typer
+
+from ..console import progress_bar, show, showing_log
+from ..digest import show_summary
+from ..input_options import InputOptions
+from ..options import SettingsOptions, settings_from, with_groups
+
+
+@with_groups
+def backfill(
+    context: typer.Context,
+    workloads: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="WORKLOAD...", help="A folder in OpenDT's form, or a scheduler log. Each is a site."
+        ),
+    ],
+    out: Annotated[
+        str, typer.Option(metavar="RUN", help="The run folder. Several sites get one each in it.")
+    ],
+    settings: SettingsOptions,
+    inputs: InputOptions,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")] = False,
+) -> None:
+    """Simulate, score and calibrate on recorded files.
+
+    Whatever follows `--` goes to Beam, as in `-- --runner=FlinkRunner`.
+    """
+    from ...jobs.backfill import backfill_sites
+
+    config = settings_from(settings, inputs)
+    with showing_log(), progress_bar() as progress:
+        runs = backfill_sites(
+            workloads, out, config=config, overwrite=overwrite, beam_options=context.obj, progress=progress
+        )
+    for name, run in runs.items():
+        if len(runs) > 1:
+            show(f"\n== {name}")
+        show_summary(run)

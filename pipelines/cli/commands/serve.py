@@ -1,0 +1,38 @@
+"""`shadowatt serve`."""
+
+import contextlib
+import os
+from typing import Annotated
+
+import typer
+
+from ..console import show
+
+
+def serve(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, finished or still being written.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 3001,
+    host: Annotated[
+        str, typer.Option(help="Any address but loopback needs a token in SHADOWATT_API_TOKEN.")
+    ] = "127.0.0.1",
+    anonymous_read: Annotated[
+        bool, typer.Option("--anonymous-read", help="Answer GET requests without the token.")
+    ] = False,
+    bootstrap_servers: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT", help="Where to send changes. Default: the broker of the run's stream."
+        ),
+    ] = None,
+) -> None:
+    """Serve a run's dashboard and REST API."""
+    from ....dashboard.app import create_app
+    from ....dashboard.guard import TOKEN_VARIABLE, Access
+    from ....dashboard.server import listen, server_for, url_of
+
+    access = Access(os.environ.get(TOKEN_VARIABLE, "").strip() or None, anonymous_read)
+    app = create_app(run, access, bootstrap_servers)
+    with listen(host, port, access) as listener, contextlib.suppress(KeyboardInterrupt):
+        show(f"{'Dashboard':<11}{url_of(listener)}")
+        show(f"{'REST API':<11}{url_of(listener)}/docs")
+        server_for(app).run([listener])

@@ -1,0 +1,102 @@
+"""A run's summary in a few lines for the terminal."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from .console import show, show_findings
+
+if TYPE_CHECKING:
+    from ...formats.run.reader import Run
+
+Figures = dict[str, Any]
+
+
+def show_summary(run: "Run") -> None:
+    summary = run.summary
+    show()
+    for label, text in _lines(summary):
+        show(f"{label:<10}{text}")
+    if summary["scenarios"]:
+        show()
+        _show_scenarios(summary["scenarios"])
+    notes, warnings = _findings(summary, "notes"), _findings(summary, "warnings")
+    if notes or warnings:
+        show()
+        show_findings(notes, warnings)
+    show()
+    show(f"{'Results':<10}{run.folder}")
+    if run.storage.exists(f"{run.folder}/report.html"):
+        show(f"{'Report':<10}{run.folder}/report.html")
+
+
+def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
+    if summary["start"] is None:
+        yield "Span", "no window has closed yet"
+        return
+    yield "Span", f"{summary['start']} to {summary['end']}"
+    yield "Energy", f"{_amount(summary['energy_kwh'])} kWh"
+    yield "Carbon", _carbon(summary)
+    yield "Peak", f"{_amount((summary['peak_power_w'] or 0) / 1000)} kW"
+    yield "MAPE", _scores(summary)
+    counts = (f"{summary[f'tasks_{state}']:,} {state}" for state in ("completed", "terminated", "skipped"))
+    yield "Tasks", ", ".join(counts)
+    for state in ("terminated", "skipped"):
+        for reason, count in summary[f"{state}_reasons"].items():
+            yield "", f"{count:,} {state}: {reason}"
+    if summary.get("recorded_starts"):
+        yield "", f"{summary['tasks_started_late']:,} started later than recorded"
+    if summary["records_rejected"]:
+        yield "Rejected", f"{summary['records_rejected']:,} (see rejected.parquet)"
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _carbon(summary: Figures) -> str:
+    if summary["carbon_kg"] is None:
+        return "unknown without a carbon trace (--carbon)"
+    coverage = summary["carbon_coverage"] or 0
+    caveat = f" (the trace covers {coverage:.1%} of the run)" if coverage < 0.999 else ""
+    return f"{_amount(summary['carbon_kg'])} kg{caveat}"
+
+
+def _scores(summary: Figures) -> str:
+    if summary["mape"] is None:
+        return "unknown without meter readings (--power)"
+    baselines = {"uncalibrated": summary["mape_uncalibrated"], "persistence": summary["mape_persistence"]}
+    beside = ", ".join(f"{name} {mape:.2f} %" for name, mape in baselines.items() if mape is not None)
+    return f"{summary['mape']:.2f} % with calibration {summary['calibration']} ({beside})"
+
+
+def _show_scenarios(scenarios: dict[str, Figures]) -> None:
+    rows = [["Scenario", "Energy", "Carbon", "Peak", "Finish", "Mean wait", "Slowdown", "Tasks lost"]]
+    for name, figures in scenarios.items():
+        reference, difference = figures["reference"], figures["difference"]
+        shares = (
+            _signed(100 * difference[key] / reference[key] if reference[key] and figures[key] else None, "%")
+            for key in ("energy_kwh", "carbon_kg", "peak_power_w")
+        )
+        delays = (
+            _signed(None if difference[key] is None else difference[key] / 60, "min")
+            for key in ("finish_time_s", "wait_mean_s")
+        )
+        slowdown = _signed(difference["slowdown_mean"], "", digits=2)
+        rows.append([name, *shares, *delays, slowdown, _signed(difference["tasks_terminated"], "", digits=0)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        show("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    show("Each is the difference from the unchanged site, for the same work.")
+
+
+def _signed(value: float | None, unit: str, digits: int = 1) -> str:
+    return "-" if value is None else f"{value:+z,.{digits}f} {unit}".rstrip()
+
+
+def _findings(summary: Figures, kind: str) -> list[str]:
+    """The run's own, and then each of the scenarios' once, with the names that it concerns."""
+    names_by_text: dict[str, list[str]] = {}
+    for name, figures in summary["scenarios"].items():
+        for text in figures[kind]:
+            names_by_text.setdefault(text, []).append(name)
+    return summary[kind] + [f"{', '.join(names)}: {text}" for text, names in names_by_text.items()]

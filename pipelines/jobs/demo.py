@@ -1,0 +1,51 @@
+"""The twin on a synthetic week, so that it can be tried without any data."""
+
+import os
+from dataclasses import replace
+
+import yaml
+
+from ...config.settings import Settings
+from ...formats.inputs.load import load_inputs
+from ...formats.inputs.workload.writer import write_workload
+from ...formats.run.reader import METADATA, Run
+from ...formats.run.writer import check_vacant
+from ...formats.storage import LOCAL
+from ...models.errors import InputError
+from ...models.twin import synthetic
+from .backfill import PathLike, backfill_inputs
+from .progress import Progress, unseen
+
+DEFAULT_OUT = "runs/demo"
+INPUTS = "synthetic-week"  # A workload folder within the run's, as an example of the formats.
+
+_NOTE = "this week is synthetic: Shadowatt generated its workload, its meter and its grid"
+_SCENARIOS = [
+    {"name": "fewer-hosts", "scale": {"count": 0.8}},
+    {"name": "cap-330", "set": {"frequencyControl.capWatts": 330}},
+    {"name": "cleaner-grid", "carbon": 56},
+]
+
+
+def demo(out: PathLike | None = None, *, overwrite: bool = False, progress: Progress = unseen) -> Run:
+    """Generates the week and backfills it. Without `out`, an earlier demo in `runs/demo` is replaced."""
+    folder = os.fspath(out or DEFAULT_OUT).rstrip("/")
+    overwrite = overwrite or (out is None and _is_demo(folder))
+    check_vacant(folder, overwrite=overwrite)
+    progress("Generating", 0)
+    workload = f"{folder}/{INPUTS}"
+    try:
+        write_workload(workload, synthetic.generate())
+    except OSError as error:
+        raise InputError(f"--out {folder}: cannot write there ({error.strerror or error})") from None
+    scenarios = f"{workload}/scenarios.yaml"
+    LOCAL.write(scenarios, yaml.safe_dump({"scenarios": _SCENARIOS}, sort_keys=False).encode())
+    inputs = load_inputs(workload, Settings().with_options(scenarios=scenarios))
+    inputs = replace(inputs, notes=[_NOTE, *inputs.notes], facts=inputs.facts | {"synthetic": True})
+    return backfill_inputs(inputs, folder, overwrite, progress)
+
+
+def _is_demo(folder: str) -> bool:
+    return LOCAL.exists(f"{folder}/{METADATA}") and bool(
+        Run(folder).metadata.get("facts", {}).get("synthetic")
+    )

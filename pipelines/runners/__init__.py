@@ -1,0 +1,1 @@
+"""Running a pipeline in this process or on a cluster."""

@@ -1,0 +1,1 @@
+"""What the steps need from Beam: order, state, coders and metrics."""
