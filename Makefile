@@ -8,13 +8,17 @@ BENCH_ARGS ?=
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: demo test lint bench kafka flink flink-options lock
+.PHONY: demo test quick-test lint bench kafka flink flink-options lock
 
 demo: $(VENV)/.product
 	$(BIN)/shadowatt demo
 
 test: $(VENV)/.tools
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+# All that needs no JVM, Slurm or browser.
+quick-test: $(VENV)/.tools
+	$(BIN)/pytest $(PYTEST_ARGS) --ignore tests/integration
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -5,7 +5,8 @@ from typing import Any, Self
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from ..models import limits
-from ..models.errors import Schema, validated
+from ..models.calibration.calibrator import PackedCalibrator
+from ..models.errors import InputError, Schema, validated
 from ..models.inputs.records import Time
 from ..models.rules import Calibration, Contention, GridSpec, Policy, Queueing, Rules, Sharing, TwinSpec
 from ..models.units import HOUR_MS, MINUTE_MS, SECOND_MS, to_ms
@@ -81,7 +82,7 @@ class SimulatorSettings(Schema):
 
 class CalibratorSettings(Schema):
     method: Calibration | None = None
-    """By default grid where one of the grid's keys is given, and otherwise curve."""
+    """By default grid where a key of the grid is given, and otherwise curve. A `calibrator` is custom."""
     idle_factor: float = Field(default=1.5, ge=1)
     """The curve gives constant load to the hosts' idle power up to this multiple of the configured value."""
     calibrated_property: str = "cpuPowerModel.calibrationFactor"
@@ -156,10 +157,12 @@ class Settings(_Sections):
     inputs: InputSettings = Field(default_factory=InputSettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     sites: list[StreamSite] = Field(default_factory=list)
+    _calibrator: PackedCalibrator | None = None
 
     def with_options(self, **options: Any) -> "Settings":
         """A copy in which each option that is not None beats the file: `window_minutes=60`."""
-        settings = self
+        if (calibrator := options.pop("calibrator", None)) is not None:
+            options |= {"calibration": options.get("calibration") or "custom"}
         document = self.model_dump(exclude_unset=True)
         given = {name: value for name, value in options.items() if value is not None}
         for name, value in given.items():
@@ -170,8 +173,12 @@ class Settings(_Sections):
             for section in sections:
                 part = part.setdefault(section, {})
             part[key] = str(value) if hasattr(value, "__fspath__") else value
-        if given:
-            settings = validated(Settings, document, "options")
+        if not given:
+            return self
+        settings = validated(Settings, document, "options")
+        settings._calibrator = self._calibrator if calibrator is None else PackedCalibrator(calibrator)
+        if calibrator is not None and settings.calibration != "custom":
+            raise InputError(f"a calibrator does not go with calibration {settings.calibration}")
         return settings
 
     @property
@@ -218,4 +225,5 @@ class Settings(_Sections):
             scenario_contention=simulator.scenario_contention,
             hosts_table=simulator.hosts_table,
             repeat_horizon_ms=round(simulator.repeat_horizon_hours * HOUR_MS),
+            calibrator=self._calibrator.state if self._calibrator else None,
         )

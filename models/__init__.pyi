@@ -1,3 +1,5 @@
+from .calibration.calibrator import Calibrator as Calibrator
+from .calibration.calibrator import MeteredWindow as MeteredWindow
 from .errors import InputError as InputError
 from .inputs.arrivals import Arrivals as Arrivals
 from .inputs.records import Consumption as Consumption

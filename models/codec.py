@@ -1,7 +1,9 @@
 """The stored form of state, journal entries and pipeline elements: a JSON tree, then its arrays.
 
-Unlike a pickle it runs no code when read, and it names classes and fields rather than modules, so
-it outlives refactoring. A field added later needs a default.
+Unlike a pickle it runs no code when read, and it names classes and fields rather than modules, so it
+outlives refactoring. A field added later needs a default. A field that holds a table or records states
+their layout, as `Annotated[pa.Table, SCHEMA]` or `Annotated[Array, RECORD, {defaults}]`, and is conformed
+to it when read. Any other change needs an entry in `migrations`.
 """
 
 import dataclasses
@@ -9,50 +11,83 @@ import io
 import json
 import struct
 import threading
-from typing import Any, TypeVar
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from .conforming import conform_records, conform_table
 from .errors import InputError
+from .migrations import FORMAT_VERSION, migrate
 
-VERSION = 1
 _MAGIC = b"SHWT"
 _HEADER = struct.Struct("<4sHQ")  # Magic, version, length of the JSON tree.
-_CLASSES: dict[str, Any] = {}
+_CLASSES: dict[str, Any] = {}  # By stored name.
+_STORED_NAMES: dict[type, str] = {}
 # NumPy reads an array's header with `ast`, which some CPythons cannot run in two threads (gh-106905).
 _READING_ARRAY = threading.Lock()
 
 Class = TypeVar("Class", bound=type)
 
 
+def stored_as(name: str) -> Callable[[Class], Class]:
+    """Lets `encode` take a dataclass or a Pydantic model. `name` becomes part of the format."""
+
+    def register(cls: Class) -> Class:
+        _CLASSES[name], _STORED_NAMES[cls] = cls, name
+        return cls
+
+    return register
+
+
 def stored(cls: Class) -> Class:
-    """Lets `encode` take a dataclass or a Pydantic model. Its name becomes part of the format."""
-    _CLASSES[cls.__name__] = cls
-    return cls
+    """`stored_as` its present name. A class that is renamed changes to `stored_as` with the old one."""
+    return stored_as(cls.__name__)(cls)
+
+
+@cache
+def layouts_of(cls: type) -> dict[str, tuple[Any, ...]]:
+    """By field, the schema or record type that it states, and any defaults."""
+    fields = dataclasses.fields(cls)
+    return {field.name: get_args(field.type)[1:] for field in fields if get_origin(field.type) is Annotated}
+
+
+def conformed(cls: type, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields, with their tables and records in the layouts that `cls` states."""
+    return fields | {
+        name: (conform_table if isinstance(fields[name], pa.Table) else conform_records)(
+            fields[name], *layout
+        )
+        for name, layout in layouts_of(cls).items()
+        if fields.get(name) is not None
+    }
 
 
 def encode(value: Any) -> bytes:
     blobs: list[Any] = []
     tree = _to_tree(value, blobs)
     text = json.dumps([tree, [len(blob) for blob in blobs]], separators=(",", ":")).encode()
-    return b"".join([_HEADER.pack(_MAGIC, VERSION, len(text)), text, *blobs])
+    return b"".join([_HEADER.pack(_MAGIC, FORMAT_VERSION, len(text)), text, *blobs])
 
 
 def decode(data: bytes) -> Any:
     if len(data) < _HEADER.size or not data.startswith(_MAGIC):
         raise InputError("this is not state that Shadowatt stored")
     _, version, length = _HEADER.unpack_from(data)
-    if version > VERSION:
-        raise InputError(f"state of format {version} needs a newer Shadowatt; this one reads {VERSION}")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"state of format {version} needs a newer Shadowatt; this one reads {FORMAT_VERSION}"
+        )
     position = _HEADER.size + length
     tree, sizes = json.loads(data[_HEADER.size : position])
     blobs = []
     for size in sizes:
         blobs.append(memoryview(data)[position : position + size])
         position += size
-    return _from_tree(tree, blobs)
+    return _from_tree(tree, blobs, version)
 
 
 def _to_tree(value: Any, blobs: list[Any]) -> Any:
@@ -68,9 +103,8 @@ def _to_tree(value: Any, blobs: list[Any]) -> Any:
         kind, blob = _to_blob(value)
         blobs.append(blob)
         return {kind: len(blobs) - 1}
-    name = type(value).__name__
-    if name not in _CLASSES:
-        raise TypeError(f"{name} is not marked @stored")
+    if not (name := _STORED_NAMES.get(type(value))):
+        raise TypeError(f"{type(value).__name__} is not marked @stored")
     if isinstance(value, BaseModel):
         return {"model": [name, value.model_dump(mode="json", exclude_unset=True)]}
     fields = {field.name: _to_tree(getattr(value, field.name), blobs) for field in dataclasses.fields(value)}
@@ -89,32 +123,33 @@ def _to_blob(value: Any) -> tuple[str, Any]:
     return "table", sink.getbuffer()
 
 
-def _from_tree(tree: Any, blobs: list[memoryview]) -> Any:
+def _from_tree(tree: Any, blobs: list[memoryview], version: int) -> Any:
     if isinstance(tree, list):
-        return [_from_tree(item, blobs) for item in tree]
+        return [_from_tree(item, blobs, version) for item in tree]
     if not isinstance(tree, dict):
         return tree
     ((kind, content),) = tree.items()
     match kind:
         case "dict":
-            return {key: _from_tree(item, blobs) for key, item in content.items()}
+            return {key: _from_tree(item, blobs, version) for key, item in content.items()}
         case "bytes":
             return bytes(blobs[content])
         case "array":
             with _READING_ARRAY:
-                return _aligned(np.lib.format.read_array(io.BytesIO(blobs[content]), allow_pickle=False))
+                return np.lib.format.read_array(io.BytesIO(blobs[content]), allow_pickle=False)
         case "table":
             # The copy aligns the buffers, and frees the table from the rest of the data.
             return pa.ipc.open_stream(bytes(blobs[content])).read_all()
         case "model":
-            return _CLASSES[content[0]].model_validate(content[1])
+            name, document = content
+            return _class_named(name).model_validate(migrate(name, document, version))
         case _:
-            return _CLASSES[content[0]](**{key: _from_tree(item, blobs) for key, item in content[1].items()})
+            name, cls = content[0], _class_named(content[0])
+            fields = {key: _from_tree(item, blobs, version) for key, item in content[1].items()}
+            return cls(**conformed(cls, migrate(name, fields, version)))
 
 
-def _aligned(array: np.ndarray) -> np.ndarray:
-    """NumPy's format forgets that records were aligned, and to Numba they are then another type."""
-    if not array.dtype.names:
-        return array
-    aligned = np.dtype([(name, array.dtype[name]) for name in array.dtype.names], align=True)
-    return array.view(aligned) if aligned == array.dtype else array
+def _class_named(name: str) -> Any:
+    if name not in _CLASSES:
+        raise InputError(f"the stored state holds a {name}, which this program does not have")
+    return _CLASSES[name]

@@ -27,7 +27,9 @@ def _cache_folder() -> str:
     """Numba notices a change to a kernel's own file only, so the folder is named for all of them."""
     sources = [(path.stem, path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("*.py"))]
     compiled = (
-        text for name, text in sources if b".jit import" in text or name in ("jit", "limits", "units")
+        text
+        for name, text in sources
+        if b".jit import" in text or name in ("jit", "limits", "rules", "units")
     )
     digest = hashlib.sha256(b"".join(compiled))
     return os.path.join(

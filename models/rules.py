@@ -18,7 +18,7 @@ Policy = Literal[
 Sharing = Literal["cores", "per-job"]
 Queueing = Literal["fifo", "backfill"]
 Contention = Literal["drop", "stretch"]
-Calibration = Literal["off", "grid", "curve"]
+Calibration = Literal["off", "grid", "curve", "custom"]
 
 
 @stored
@@ -65,3 +65,4 @@ class TwinSpec:
     scenario_contention: Contention = "stretch"
     hosts_table: bool = False
     repeat_horizon_ms: int = 86_400_000
+    calibrator: bytes | None = None  # For custom calibration: the user's own, encoded.

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["support.shown_runs"]
+
 settings.register_profile(
     "shadowatt", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )

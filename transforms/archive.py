@@ -46,7 +46,7 @@ def _archive(keyed: tuple[str, Outcome], runs: Runs) -> None:
 
 def _due(scores: Scores, run: SiteRun) -> range:
     every = run.settings.services.simulator.archive_every
-    if not (every and scores.cadence):
+    if not (every and scores.time_grid):
         return range(0)
-    before, last = scores.cadence.window_of(scores.begin_ms), scores.cadence.window_of(scores.end_ms)
+    before, last = scores.time_grid.window_of(scores.begin_ms), scores.time_grid.window_of(scores.end_ms)
     return range(before - before % every + every, last + 1, every)

@@ -55,7 +55,7 @@ def _rows_of(keyed: tuple[str, Outcome], runs: Runs) -> tuple[str, Rows]:
     """Also lists the steps of a snapshot, since only here are all the scenarios known."""
     site, outcome = keyed
     if outcome.rows.snapshot:
-        folders = [briefing.branch.folder for briefing in outcome.briefings]
+        folders = [scenario_input.branch.folder for scenario_input in outcome.scenario_inputs]
         steps = _SITE_STEPS + [step_name(step, folder) for folder in folders for step in _SCENARIO_STEPS]
         steps += [archive.STEP] if _has_archives(runs) else []
         runs[site].snapshots.prune(keep=runs[site].resume_from)

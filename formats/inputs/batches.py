@@ -10,27 +10,25 @@ from ...models.site.site import SiteChange
 from .load import Inputs
 
 # An element carries many windows, but few enough rows to stay small in memory and in a cluster's messages.
-PORTION_FRAGMENTS = 1_000_000
-PORTION_TASKS = 100_000
-PORTION_SAMPLES = 50_000
-PORTION_HOST_ROWS = 2_000_000
+BATCH_FRAGMENTS = 1_000_000
+BATCH_TASKS = 100_000
+BATCH_SAMPLES = 50_000
+BATCH_HOST_ROWS = 2_000_000
 _ALWAYS_MS = 2**62
 
 
-def portions(inputs: Inputs) -> Iterator[Arrivals]:
+def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
     spec, release_ms = inputs.settings.twin_spec(), inputs.tasks["release_ms"].to_numpy()
     offsets = fragments_of(inputs.tasks)[0]
     rows_a_sample = inputs.site.topology.total_hosts if spec.hosts_table else 1
-    longest_ms = max(
-        min(PORTION_SAMPLES, PORTION_HOST_ROWS // rows_a_sample) * spec.sample_ms, spec.window_ms
-    )
+    longest_ms = max(min(BATCH_SAMPLES, BATCH_HOST_ROWS // rows_a_sample) * spec.sample_ms, spec.window_ms)
     last_ms = int(inputs.readings["time_ms"].to_numpy().max(initial=release_ms[-1]))
     first_ms = int(release_ms[0]) if spec.start_ms is None else spec.start_ms
     cuts_ms = np.unique(
         np.concatenate(
             [
-                release_ms[PORTION_TASKS::PORTION_TASKS],
-                release_ms[np.flatnonzero(np.diff(offsets[:-1] // PORTION_FRAGMENTS)) + 1],
+                release_ms[BATCH_TASKS::BATCH_TASKS],
+                release_ms[np.flatnonzero(np.diff(offsets[:-1] // BATCH_FRAGMENTS)) + 1],
                 np.arange(first_ms + longest_ms, min(last_ms, spec.end_ms or last_ms), longest_ms),
             ]
         )

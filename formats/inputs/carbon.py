@@ -16,7 +16,7 @@ from ..parsing.documents import parse_json
 from ..parsing.findings import Findings, counted, listed
 from ..parsing.numbers import looks_numeric, numbers
 from ..parsing.series import is_time_name, time_column, time_columns, timed_rows
-from ..parsing.source_table import Column, Floats, Sheet, key, words
+from ..parsing.source_table import Column, Floats, SourceTable, key, words
 from ..parsing.tables import read_sheet
 from ..parsing.text import extension, read_text
 from ..parsing.time_columns import TimeRules
@@ -79,7 +79,7 @@ def _constant(text: str) -> CarbonTrace:
     return CarbonTrace.constant(grams)
 
 
-def _from_api(path: Path) -> Sheet:
+def _from_api(path: Path) -> SourceTable:
     """The answer of Electricity Maps' `history` or `past-range`."""
     document = parse_json(read_text(path), path)
     rows = document.get("history", document.get("data")) if isinstance(document, dict) else document
@@ -87,17 +87,17 @@ def _from_api(path: Path) -> Sheet:
         raise InputError(f"{path}: expected a `history` or `data` list with datetime and carbonIntensity")
     names = ("datetime", "carbonIntensity", "zone")
     cells = {name: pa.array([ascii(row.get(name)).strip("'") for row in rows], pa.string()) for name in names}
-    return Sheet(str(path), [Column(name, values) for name, values in cells.items()])
+    return SourceTable(str(path), [Column(name, values) for name, values in cells.items()])
 
 
-def _require_one_zone(sheet: Sheet) -> None:
+def _require_one_zone(sheet: SourceTable) -> None:
     if (column := sheet.find("zone id", "zone")) and not pa.types.is_nested(column.values.type):
         zones = [str(zone) for zone in column.values.unique().to_pylist() if zone not in (None, "", "None")]
         if len(zones) > 1:
             raise InputError(f"{sheet.source}: it holds the grid zones {listed(zones)}; keep the rows of one")
 
 
-def _intensity_column(sheet: Sheet, inputs: InputSettings) -> Column:
+def _intensity_column(sheet: SourceTable, inputs: InputSettings) -> Column:
     if inputs.carbon_column:
         return sheet.chosen(inputs.carbon_column, "--carbon-column")
     times = {column.name for column in time_columns(sheet)} | {"column 1"}

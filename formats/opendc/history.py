@@ -11,7 +11,7 @@ from ...models.inputs.tables import rows_between
 from ...models.rules import TwinSpec
 from ...models.site.site import Site, SiteChange
 from ...models.site.topology import Topology
-from ...models.twin.baseline import Baseline, Harvest
+from ...models.twin.baseline import Baseline, SpanResults
 from ...models.windowing.windows import Span, WindowCloser
 
 
@@ -35,19 +35,19 @@ def moments(journal: Iterable[Arrivals], spec: TwinSpec, windows: Iterable[int])
     baseline = first_site = None
     for arrivals in journal:
         span = closer.step(arrivals)
-        if span.cadence is None:
+        if span.time_grid is None:
             continue
         spans.append((span.tasks, span.controls))
         changes = deque(span.sites)
         if baseline is None or first_site is None:
             first_site = changes.popleft().site
-            baseline = Baseline.begin(spec, span.cadence, first_site)
-        while wanted and (span.final or span.cadence.window_end(wanted[0]) <= span.end_ms):
+            baseline = Baseline.begin(spec, span.time_grid, first_site)
+        while wanted and (span.final or span.time_grid.window_end(wanted[0]) <= span.end_ms):
             window = wanted.popleft()
-            end_ms = span.cadence.window_end(window)
+            end_ms = span.time_grid.window_end(window)
             _play(baseline, span, changes, end_ms - spec.window_ms)
             tasks, controls = (pa.concat_tables(tables) for tables in zip(*spans, strict=True))
-            calibrated = baseline.calibrator and baseline.calibrator.topology()
+            calibrated = baseline.calibrator.topology()
             yield Moment(
                 window,
                 end_ms,
@@ -68,7 +68,7 @@ def _play(baseline: Baseline, span: Span, changes: deque[SiteChange], until_ms: 
     while True:
         while changes and (changes[0].from_ms or 0) <= simulation.now_ms:
             if not (change := changes.popleft()).site.same_as(baseline.site):
-                baseline.change_site(change, Harvest().sheet)
+                baseline.change_site(change, SpanResults().collector)
         if simulation.has_played(part):
             return
-        baseline.play_block(part, Harvest())
+        baseline.play_block(part, SpanResults())

@@ -9,17 +9,17 @@ import pyarrow as pa
 
 from ...models.inputs.tables import CONTROLS, fragments_of, rows_between
 from ...models.jit import Array
-from ...models.outputs.results import CLUSTERS, Sheet
+from ...models.outputs.results import CLUSTERS, RowCollector
 from ...models.rules import Rules
 from ...models.simulator.hardware.curves import LINEAR
 from ...models.simulator.layout import COMPLETED, TERMINATED
-from ...models.simulator.power.integration import price
+from ...models.simulator.power.integration import integrate_power
 from ...models.simulator.power.sampling import Sampler
 from ...models.simulator.simulator import Simulator
 from ...models.simulator.trace import Trace
 from ...models.site.topology import unique_names
 from ...models.units import DAY_MS, SECOND_MS
-from ...models.windowing.time_grid import Cadence
+from ...models.windowing.time_grid import TimeGrid
 from .schedule import Schedule
 
 _BLOCK_ROWS = 200_000
@@ -33,20 +33,20 @@ def output_rows(schedule: Schedule, rules: Rules) -> Iterator[tuple[str, Columns
     """Each table's name and columns, a block of exports at a time."""
     fleet, times_ms = schedule.fleet, schedule.times_ms
     simulator = Simulator.empty(fleet, rules, schedule.zero_ms)
-    sampler = Sampler.empty(Cadence(schedule.zero_ms, schedule.interval_ms, schedule.interval_ms), fleet)
+    sampler = Sampler.empty(TimeGrid(schedule.zero_ms, schedule.interval_ms, schedule.interval_ms), fleet)
     sources = dict(zip(fleet.clusters, unique_names(["PowerSource"] * len(fleet.clusters)), strict=True))
     yield "service", _service(schedule)
     step = max(_BLOCK_ROWS // fleet.size, 1)
     for first in range(0, len(times_ms), step):
-        block_ms, sheet = times_ms[first : first + step], Sheet()
+        block_ms, collector = times_ms[first : first + step], RowCollector()
         begin_ms, end_ms = simulator.now_ms, int(block_ms[-1])
         tasks = rows_between(schedule.tasks, "release_ms", begin_ms, end_ms)
         trace = simulator.advance(end_ms, tasks, CONTROLS.empty_table(), fleet.curves)
         marks_ms = np.concatenate([block_ms, *(c.changes(begin_ms, end_ms) for c in fleet.carbon.values())])
-        bill = price(trace, fleet.curves, marks_ms, itemised=True, snapshots_ms=block_ms)
-        sampler.sample(fleet, bill, block_ms, sheet)
-        yield "powerSource", _power_sources(schedule, sheet.tables()[CLUSTERS], sources)
-        yield "host", _hosts(schedule, trace, block_ms, bill.snapshots)
+        series = integrate_power(trace, fleet.curves, marks_ms, itemised=True, snapshots_ms=block_ms)
+        sampler.sample(fleet, series, block_ms, collector)
+        yield "powerSource", _power_sources(schedule, collector.tables()[CLUSTERS], sources)
+        yield "host", _hosts(schedule, trace, block_ms, series.snapshots)
         yield "task", _tasks(schedule, first, first + len(block_ms))
 
 
@@ -110,7 +110,9 @@ def _load_ms(trace: Trace, times_ms: Array) -> Array:
     table["kind"], table["idle_w"], table["max_w"] = LINEAR, 0.0, 1.0
     curves = replace(trace.fleet.curves, table=table)
     return _whole_ms(
-        price(trace, curves, times_ms, itemised=True, snapshots_ms=times_ms).snapshots["unsampled_j"]
+        integrate_power(trace, curves, times_ms, itemised=True, snapshots_ms=times_ms).snapshots[
+            "unsampled_j"
+        ]
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...models.errors import InputError
-from .source_table import Column, Floats, Sheet, matches, pc, to_numpy
+from .source_table import Column, Floats, SourceTable, matches, pc, to_numpy
 
 NO_VALUE = r"(?i)^(|-+|—|nan|n/?a|null|none|undefined|unknown|unavailable|no data|#.*)$"
 _PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
@@ -27,7 +27,7 @@ def looks_numeric(column: Column) -> bool:
 
 
 def numbers(
-    sheet: Sheet, column: Column, decimal: str | None = None, unit_factor: UnitFactor | None = None
+    sheet: SourceTable, column: Column, decimal: str | None = None, unit_factor: UnitFactor | None = None
 ) -> Floats:
     """The column's values, with NaN where a cell holds none. Any other text is refused."""
     values = column.values
@@ -52,7 +52,7 @@ def numbers(
         return to_numpy(text.cast(pa.float64())) * factors
 
 
-def bounded(sheet: Sheet, column: Column, decimal: str | None, most: float, limit: str = "") -> Floats:
+def bounded(sheet: SourceTable, column: Column, decimal: str | None, most: float, limit: str = "") -> Floats:
     """Values that every row must have, from 0 to `most`."""
     values = numbers(sheet, column, decimal)
     sheet.refuse(column, np.isnan(values), "is not a number (NaN); every row needs one")
@@ -68,7 +68,7 @@ def units_beside(column: Column) -> list[str]:
 
 
 def _without_units(
-    sheet: Sheet, column: Column, text: pa.Array, unit_factor: UnitFactor | None
+    sheet: SourceTable, column: Column, text: pa.Array, unit_factor: UnitFactor | None
 ) -> tuple[pa.Array, Floats | float]:
     has_unit = matches(text, _WITH_UNIT) & ~matches(text, r"\d[eE]\d+$")
     if unit_factor is None or not has_unit.any():
@@ -103,7 +103,7 @@ def _evidence(text: pa.Array) -> str | None:
     return None
 
 
-def _decimal_mark(sheet: Sheet, column: Column, text: pa.Array) -> str:
+def _decimal_mark(sheet: SourceTable, column: Column, text: pa.Array) -> str:
     # Where semicolons separate cells, a point may as well group thousands.
     doubtful = matches(text, r"^[-+]?\d+[.,]\d{3}$" if sheet.separator == ";" else r"^[-+]?\d+,\d{3}$")
     if (mark := _evidence(text)) or not doubtful.any():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...models.errors import InputError
 from ...models.units import DAY_MS, to_iso
 from .findings import Findings, listed
-from .source_table import Column, Sheet, key, pc, words
+from .source_table import Column, SourceTable, key, pc, words
 from .time_columns import TimeRules, Times, read_times
 
 _TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "epoch", "clock"}
@@ -28,7 +28,7 @@ def is_time_name(name: str) -> bool:
     )
 
 
-def time_columns(sheet: Sheet) -> list[Column]:
+def time_columns(sheet: SourceTable) -> list[Column]:
     """Every column that holds times, the likeliest first."""
     dated = [column for column in sheet.columns if _holds_dates(column)]
     named = [column for column in sheet.columns if is_time_name(column.name) and column.sample(1)]
@@ -43,7 +43,7 @@ def _holds_dates(column: Column) -> bool:
     return 2 * sum(bool(_HOLDS_DATE.match(cell)) for cell in cells) > len(cells)
 
 
-def time_column(sheet: Sheet, name: str | None, prefer: set[str], fix: str) -> Column:
+def time_column(sheet: SourceTable, name: str | None, prefer: set[str], fix: str) -> Column:
     """The named column, or else the one with a word of `prefer`, or the likeliest."""
     found = time_columns(sheet) or (sheet.columns[:1] if sheet.names[:1] == ["column 1"] else [])
     if not found and not name:
@@ -64,7 +64,11 @@ def _all_cells(column: Column, pattern: re.Pattern[str]) -> bool:
 
 
 def timed_rows(
-    sheet: Sheet, column: Column, rules: TimeRules, findings: Findings, series: NDArray[Any] | None = None
+    sheet: SourceTable,
+    column: Column,
+    rules: TimeRules,
+    findings: Findings,
+    series: NDArray[Any] | None = None,
 ) -> tuple[NDArray[np.bool_], NDArray[np.int64], str]:
     """Which rows have a time, those times, and how they were read. `series` tells nodes' rows apart."""
     if {"utc", "gmt"} & set(words(column.name)) and not re.search(r"[-+]\d", column.name):

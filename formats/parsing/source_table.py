@@ -57,7 +57,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SourceTable:
     source: str
     columns: list[Column]
     lines: NDArray[np.int64] | None = None  # Each row's line in a text file.
@@ -109,7 +109,7 @@ class Sheet:
         if wrong.any():
             self.fail(column, int(wrong.argmax()), problem)
 
-    def where(self, keep: Mask) -> "Sheet":
+    def where(self, keep: Mask) -> "SourceTable":
         if keep.all():
             return self
         mask = pa.array(keep)

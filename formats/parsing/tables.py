@@ -16,7 +16,7 @@ import pyarrow.parquet
 from ...models import limits
 from ...models.errors import InputError
 from .findings import Findings, counted
-from .source_table import Column, Sheet, key, pc, to_numpy
+from .source_table import Column, SourceTable, key, pc, to_numpy
 from .text import extension, read_text
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
@@ -34,7 +34,7 @@ def is_parquet(path: Path) -> bool:
 
 def read_sheet(
     path: Path, is_key_name: IsKeyName, findings: Findings, unread: Collection[str] = (), whole: bool = True
-) -> Sheet:
+) -> SourceTable:
     """The table whose header has a name that `is_key_name` knows.
 
     Parquet columns named in `unread` stay on disk. Unless `whole`, a line that was cut short is set aside.
@@ -44,7 +44,7 @@ def read_sheet(
     return parse_csv(read_text(path), str(path), is_key_name, findings, whole)
 
 
-def _read_parquet(path: Path, unread: Collection[str]) -> Sheet:
+def _read_parquet(path: Path, unread: Collection[str]) -> SourceTable:
     try:
         if not path.exists():
             raise InputError(f"{path}: cannot be read: No such file or directory")
@@ -54,7 +54,7 @@ def _read_parquet(path: Path, unread: Collection[str]) -> Sheet:
         raise InputError(f"{path}: it holds a timestamp that is not between 1970 and 2200") from None
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path}: cannot be read as Parquet: {str(error).splitlines()[0]}") from None
-    return Sheet(str(path), columns)
+    return SourceTable(str(path), columns)
 
 
 def _parquet_file(path: Path, unread: Collection[str]) -> pa.Table:
@@ -82,7 +82,7 @@ def _plain(column: Any) -> Any:
 
 def parse_csv(
     text: str, source: str, is_key_name: IsKeyName, findings: Findings, whole: bool = True
-) -> Sheet:
+) -> SourceTable:
     if not text.strip():
         raise InputError(f"{source}: the file is empty")
     head = text[: 2**24].split("\n", _HEAD_LINES)[:_HEAD_LINES]
@@ -96,7 +96,7 @@ def parse_csv(
     width = max(width, len(names) - next((n for n, name in enumerate(reversed(names)) if name), 0))
     body = "".join(text.split("\n", skipped)[skipped:])
     cells, lines, ragged = _split(body, source, separator, width, skipped)
-    sheet = Sheet(source, list(map(Column, [*names, *[""] * width], cells)), lines, separator)
+    sheet = SourceTable(source, list(map(Column, [*names, *[""] * width], cells)), lines, separator)
     for column in sheet.columns[len(names) :]:
         ragged += [(int(line), width, "") for line in lines[to_numpy(pc.not_equal(column.values, ""))][:1]]
     _report_ragged(ragged, sheet, len(names), findings, whole)
@@ -185,7 +185,7 @@ def _split(
 
 
 def _report_ragged(
-    ragged: list[tuple[int, int, str]], sheet: Sheet, width: int, findings: Findings, whole: bool
+    ragged: list[tuple[int, int, str]], sheet: SourceTable, width: int, findings: Findings, whole: bool
 ) -> None:
     ragged = [row for row in ragged if not row[2] or row[2].strip(f" \t`{sheet.separator}")]
     for line, cells, text in ragged:
@@ -200,7 +200,7 @@ def _report_ragged(
     findings.set_aside(sheet.source, "the line has fewer cells than the header", positions, texts)
 
 
-def _without_blanks(sheet: Sheet) -> Sheet:
+def _without_blanks(sheet: SourceTable) -> SourceTable:
     """Without empty rows, repeats of the header, and columns that have neither name nor values."""
     any_filled, all_names = np.zeros(len(sheet), bool), np.ones(len(sheet), bool)
     columns = []
@@ -211,5 +211,5 @@ def _without_blanks(sheet: Sheet) -> Sheet:
         if column.name or filled.any():
             columns.append(column)
     lines = sheet.lines if columns else None
-    trimmed = Sheet(sheet.source, columns, lines, sheet.separator)
+    trimmed = SourceTable(sheet.source, columns, lines, sheet.separator)
     return trimmed.where(any_filled & ~all_names) if columns else trimmed

@@ -12,7 +12,7 @@ from ...config.inputs import InputSettings
 from ...models import limits
 from ...models.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, to_ms
 from .numbers import NO_VALUE, looks_numeric, numbers
-from .source_table import Column, Floats, Sheet, matches, pc, to_numpy, words
+from .source_table import Column, Floats, SourceTable, matches, pc, to_numpy, words
 from .times import DAY_AND_MONTH, date_order_of, from_wall_clock, spelled_time, zone_named
 
 _UNIT_MS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
@@ -47,7 +47,7 @@ class Times:
     reading: str  # How the cells were understood.
 
 
-def read_times(sheet: Sheet, column: Column, rules: TimeRules) -> Times:
+def read_times(sheet: SourceTable, column: Column, rules: TimeRules) -> Times:
     if pa.types.is_dictionary(column.values.type):
         column = Column(column.name, column.values.dictionary_decode())
     if not column.is_text:
@@ -62,7 +62,7 @@ def read_times(sheet: Sheet, column: Column, rules: TimeRules) -> Times:
     return Times(times.early_ms[index], times.late_ms[index], times.reading)
 
 
-def _read_cells(sheet: Sheet, column: Column, rules: TimeRules) -> Times:
+def _read_cells(sheet: SourceTable, column: Column, rules: TimeRules) -> Times:
     kind = column.values.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         clock_ms, zoned, reading = *_from_timestamps(column.values), ""
@@ -105,7 +105,7 @@ def _holds_plain_numbers(column: Column) -> bool:
     return looks_numeric(column) and not all(map(_DATE_IN_DIGITS.match, cells))
 
 
-def _from_numbers(sheet: Sheet, column: Column, rules: TimeRules) -> tuple[Floats, bool, str]:
+def _from_numbers(sheet: SourceTable, column: Column, rules: TimeRules) -> tuple[Floats, bool, str]:
     if column.is_text:  # Such as the word Total under the last row.
         column = Column(column.name, pc.if_else(pa.array(matches(column.values, r"\d")), column.values, ""))
     values = numbers(sheet, column, rules.decimal)
@@ -139,7 +139,7 @@ def _unit_in(name: str) -> str | None:
     return next((unit for unit, spellings in _UNIT_WORDS.items() if spellings & set(words(name))), None)
 
 
-def _from_text(sheet: Sheet, column: Column, rules: TimeRules) -> tuple[Floats, Any]:
+def _from_text(sheet: SourceTable, column: Column, rules: TimeRules) -> tuple[Floats, Any]:
     blank = ~matches(column.values, r"\d") | matches(column.values, NO_VALUE)
     text = pc.if_else(pa.array(blank), None, column.values)
     for zone in (None, "UTC"):
@@ -150,7 +150,7 @@ def _from_text(sheet: Sheet, column: Column, rules: TimeRules) -> tuple[Floats, 
     return _from_spellings(sheet, column, pc.utf8_normalize(text, "NFKC"), rules)
 
 
-def _from_spellings(sheet: Sheet, column: Column, text: Any, rules: TimeRules) -> tuple[Floats, Any]:
+def _from_spellings(sheet: SourceTable, column: Column, text: Any, rules: TimeRules) -> tuple[Floats, Any]:
     """dateutil takes 100 microseconds a call, so it reads each date once, and the clock is added to that."""
     parts = pc.extract_regex(text, _CLOCK)
     midnight = pc.binary_join_element_wise(parts.field("date"), " 00:00", parts.field("rest"), "")
@@ -175,7 +175,7 @@ def _from_spellings(sheet: Sheet, column: Column, text: Any, rules: TimeRules) -
     return dates_ms[index] + _clock_ms(sheet, column, parts), zoned[index]
 
 
-def _clock_ms(sheet: Sheet, column: Column, parts: Any) -> Floats:
+def _clock_ms(sheet: SourceTable, column: Column, parts: Any) -> Floats:
     def part(name: str) -> Floats:
         digits = pc.replace_substring(parts.field(name), ",", ".").fill_null("")
         return to_numpy(pc.utf8_lpad(digits, 1, "0").cast(pa.float64()))

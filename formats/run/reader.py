@@ -10,11 +10,11 @@ import yaml
 
 from ...config.settings import Settings
 from ...models.errors import InputError, suggestion, validated
+from ...models.migrations import FORMAT_VERSION
 from ...models.outputs import results
 from ..storage import LOCAL, Storage
 from .segments import Segments, from_parquet
 
-FORMAT_VERSION = 1
 METADATA = "metadata.json"
 SETTINGS = "config.yaml"
 SUMMARY = "summary.json"
@@ -57,7 +57,7 @@ class Run:
         if path not in results.SCHEMAS:
             raise InputError(f"a run has no table {path!r}; {suggestion(path, results.SCHEMAS)}")
         if path in results.LATEST_TABLES and self.storage.exists(f"{self.folder}/{path}"):
-            return from_parquet(self.storage.read(f"{self.folder}/{path}"), columns)
+            return from_parquet(self.storage.read(f"{self.folder}/{path}"), results.SCHEMAS[path], columns)
         return Segments(self.folder, path, self.storage).read(columns, begin_ms, end_ms)
 
     def document(self, path: str) -> Any:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...models.conforming import conform_table
 from ...models.outputs import results
 from ..storage import Storage
 
@@ -24,8 +25,12 @@ def to_parquet(table: pa.Table) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def from_parquet(data: bytes, columns: Sequence[str] | None = None) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read(columns, use_threads=False)
+def from_parquet(data: bytes, schema: pa.Schema, columns: Sequence[str] | None = None) -> pa.Table:
+    """Columns that the file is too old to have are null."""
+    wanted = schema if columns is None else pa.schema(map(schema.field, columns))
+    file = pq.ParquetFile(pa.BufferReader(data))
+    held = [name for name in wanted.names if name in file.schema_arrow.names]
+    return conform_table(file.read(held, use_threads=False), wanted)
 
 
 class Segments:
@@ -39,13 +44,20 @@ class Segments:
         if not self._storage.exists(self._path(0)):
             self._storage.write(self._path(0), to_parquet(self._schema.empty_table()))
 
+    def conform(self) -> None:
+        """Gives every segment today's columns. The first comes last, and so shows that all have them."""
+        paths = self._paths()
+        if paths and pq.read_schema(pa.BufferReader(self._storage.read(paths[0]))) != self._schema:
+            for path in reversed(paths):
+                self._storage.write(path, to_parquet(self._load(path)))
+
     def write(self, first_row: int, rows: pa.Table) -> None:
         """Rows that the table already has stay as they are, so a replay neither repeats nor removes any."""
         end_row = first_row + len(rows)
         for base in range(first_row - first_row % self._size, end_row if len(rows) else 0, self._size):
             path = self._path(base)
             exists = base < first_row or self._storage.exists(path)
-            held = from_parquet(self._storage.read(path)) if exists else rows.slice(0, 0)
+            held = self._load(path) if exists else rows.slice(0, 0)
             if base + len(held) < first_row:
                 raise OSError(f"{path} has lost rows that were written to it")
             missing = rows.slice(base + len(held) - first_row, self._size - len(held))
@@ -54,7 +66,7 @@ class Segments:
 
     def read(self, columns: Sequence[str] | None, begin_ms: int | None, end_ms: int | None) -> pa.Table:
         """With bounds, only the rows whose `timestamp` is in [begin, end]."""
-        paths = [f"{self._folder}/{name}" for name in self._storage.names(self._folder)]
+        paths = self._paths()
         names = list(self._schema.names if columns is None else columns)
         if begin_ms is None and end_ms is None:
             return self._joined(paths, names)
@@ -66,12 +78,18 @@ class Segments:
         times_ms = table["timestamp"].cast(pa.int64()).to_numpy()
         return table.select(names).filter(times_ms == times_ms.clip(begin_ms, end_ms))
 
+    def _paths(self) -> list[str]:
+        return [f"{self._folder}/{name}" for name in self._storage.names(self._folder)]
+
+    def _load(self, path: str, columns: Sequence[str] | None = None) -> pa.Table:
+        return from_parquet(self._storage.read(path), self._schema, columns)
+
     def _joined(self, paths: list[str], columns: list[str]) -> pa.Table:
-        parts = [from_parquet(self._storage.read(path), columns) for path in paths]
+        parts = [self._load(path, columns) for path in paths]
         return pa.concat_tables(parts) if parts else self._schema.empty_table().select(columns)
 
     def _first_ms(self, path: str) -> int:
-        return from_parquet(self._storage.read(path), ["timestamp"])["timestamp"][0].value
+        return self._load(path, ["timestamp"])["timestamp"][0].value
 
     def _path(self, first_row: int) -> str:
         return f"{self._folder}/{first_row:012d}.parquet"

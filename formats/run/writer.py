@@ -13,10 +13,11 @@ import yaml
 from ...config.settings import Settings
 from ...models.codec import stored
 from ...models.errors import InputError
+from ...models.migrations import FORMAT_VERSION
 from ...models.outputs import results
 from ...models.outputs.results import Rows
 from ..storage import LOCAL, Storage
-from .reader import FORMAT_VERSION, METADATA, SETTINGS, SUMMARY, Run
+from .reader import METADATA, SETTINGS, SUMMARY, Run
 from .recent_waiting import RecentWaiting
 from .segments import Segments, to_parquet
 from .summary import summarise
@@ -66,9 +67,27 @@ def create_run(
     except OSError as error:
         raise InputError(f"--out {folder}: cannot write there ({error.strerror or error})") from None
     storage.write(f"{folder}/{SETTINGS}", yaml.safe_dump(settings.in_force(), sort_keys=False).encode())
+    _begin_tables(folder, settings, storage)
+    return Run(folder, storage)
+
+
+def upgrade_run(run: Run) -> None:
+    """Before rows are added: a Parquet reader takes a table's columns from its first file alone."""
+    write_json(f"{run.folder}/{METADATA}", run.metadata | {"format_version": FORMAT_VERSION}, run.storage)
+    _begin_tables(run.folder, run.settings, run.storage)
+    branches = (
+        f"{run.folder}/{kind}/{name}"
+        for kind in ("scenarios", "references")
+        for name in run.storage.names(f"{run.folder}/{kind}")
+    )
+    for folder in (run.folder, *branches):
+        for path in results.SCHEMAS.keys() - results.LATEST_TABLES:
+            Segments(folder, path, run.storage).conform()
+
+
+def _begin_tables(folder: str, settings: Settings, storage: Storage) -> None:
     for path in (*results.SITE_TABLES, *([results.HOSTS] if settings.services.simulator.hosts_table else [])):
         Segments(folder, path, storage).begin()
-    return Run(folder, storage)
 
 
 def write_summary(run: Run, waiting: RecentWaiting | None = None) -> None:

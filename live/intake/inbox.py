@@ -14,6 +14,7 @@ from ...models.errors import InputError, explain
 from ...models.inputs.records import Consumption, Control, TopologyMessage
 from ...models.inputs.scenario import ScenarioSpec
 from ...models.rules import TwinSpec
+from ...models.site.keys import stable_json
 from ...models.site.site import SiteChange
 from ...models.site.topology import Topology
 from ...models.units import DAY_MS, to_ms
@@ -21,14 +22,14 @@ from ...models.windowing.jumps import Timed, Verdict
 from ...models.windowing.watermark import Watermark, latest
 from .batch import Batch
 from .live_site import LiveSite
-from .partition_cursor import Lane, Record
+from .partition_cursor import PartitionCursor, Record
 from .wire_tasks import WireMessage
 
 MAX_NOTICE_DAYS = 31  # How long before its release a task may be sent.
 
 
 class Inbox:
-    """Each message that it accepts also moves its lane's place in event time."""
+    """Each message that it accepts also moves its cursor's place in event time."""
 
     def __init__(
         self,
@@ -55,104 +56,104 @@ class Inbox:
             "launch_digests": self._launch_digests,
         }
 
-    def take(self, lane: Lane, record: Record) -> None:
+    def take(self, cursor: PartitionCursor, record: Record) -> None:
         payload = record.value or b""
         self.batch.size += len(payload)
         try:
-            self._take_payload(lane, record, payload)
+            self._take_payload(cursor, record, payload)
         except ValidationError as error:
-            self._reject(lane, record.offset, explain(error), payload)
+            self._reject(cursor, record.offset, explain(error), payload)
         except InputError as error:
-            self._reject(lane, record.offset, str(error), payload)
+            self._reject(cursor, record.offset, str(error), payload)
 
-    def review_held(self, lane: Lane) -> None:
-        if lane.guard.held:
-            self._settle(lane, lane.guard.review(self._known_ms(lane, lane.guard.held[0])))
+    def review_held(self, cursor: PartitionCursor) -> None:
+        if cursor.guard.held:
+            self._settle(cursor, cursor.guard.review(self._known_ms(cursor, cursor.guard.held[0])))
 
-    def give_up_held(self, lane: Lane) -> None:
-        self._settle(lane, lane.guard.give_up())
+    def give_up_held(self, cursor: PartitionCursor) -> None:
+        self._settle(cursor, cursor.guard.give_up())
 
     def hand_over(self) -> Batch:
         """What has gathered. A new batch takes its place."""
         batch, self.batch = self.batch, Batch()
         return batch
 
-    def _take_payload(self, lane: Lane, record: Record, payload: bytes) -> None:
-        match lane.role:
+    def _take_payload(self, cursor: PartitionCursor, record: Record, payload: bytes) -> None:
+        match cursor.role:
             case "workload" | "power":
-                self._take_timed(lane, timed_message(lane.role, record.offset, payload))
+                self._take_timed(cursor, timed_message(cursor.role, record.offset, payload))
             case "topology":
                 message = TopologyMessage.model_validate_json(payload)
                 # Only a change of the real site may replace a what-if from `sim.topology`.
                 if (digest := _digest(message.topology)) != self._topology_digest:
-                    self._take_topology(lane, record, message)
+                    self._take_topology(cursor, record, message)
                     self._topology_digest = digest
             case "sim_topology":
-                self._take_topology(lane, record, _wrapped(Topology.model_validate_json(payload)))
+                self._take_topology(cursor, record, _wrapped(Topology.model_validate_json(payload)))
             case "control":
                 self.batch.controls.append(Control.model_validate_json(payload))
             case _:
                 spec = ScenarioSpec.model_validate_json(payload)
                 self.batch.scenarios.append(self._site.scenario_of(spec, self._storage))
 
-    def _take_topology(self, lane: Lane, record: Record, message: TopologyMessage) -> None:
+    def _take_topology(self, cursor: PartitionCursor, record: Record, message: TopologyMessage) -> None:
         topology = message.topology
         effective_ms = to_ms(message.effective_from) if message.effective_from else None
         if self._spec.calibration == "grid":
             check_grid(self._spec.grid, topology)
         site = self._site.site_of(topology, self._storage)
         if effective_ms is None:
-            if self._is_superseded(lane, record):
+            if self._is_superseded(cursor, record):
                 return
-            self._latest_change = lane.role, record.timestamp
+            self._latest_change = cursor.role, record.timestamp
         if len(site.carbon) < len(topology.clusters):
-            self._warn(f"{lane.topic}: a cluster has no carbon trace; give --carbon or --carbon-dir")
-        self.batch.sites.append(SiteChange(site, effective_ms, lane.topic))
+            self._warn(f"{cursor.topic}: a cluster has no carbon trace; give --carbon or --carbon-dir")
+        self.batch.sites.append(SiteChange(site, effective_ms, cursor.topic))
         self.has_site = True
 
-    def _is_superseded(self, lane: Lane, record: Record) -> bool:
+    def _is_superseded(self, cursor: PartitionCursor, record: Record) -> bool:
         """Whether the other topic's latest topology was sent after this one, though it was read before.
 
         Only a backlog is read out of order. Past it, a sender with a slow clock must not lose its changes.
         """
-        if self._latest_change is None or record.offset >= lane.backlog_end:
+        if self._latest_change is None or record.offset >= cursor.backlog_end:
             return False
         role, sent_ms = self._latest_change
-        return role != lane.role and record.timestamp < sent_ms
+        return role != cursor.role and record.timestamp < sent_ms
 
-    def _take_timed(self, lane: Lane, timed: Timed) -> None:
-        self._settle(lane, lane.guard.offer(timed, self._known_ms(lane, timed)))
-        if lane.role == "workload" and timed.message.message_type == "heartbeat":
-            lane.progress.ended = timed.message.end_of_input
+    def _take_timed(self, cursor: PartitionCursor, timed: Timed) -> None:
+        self._settle(cursor, cursor.guard.offer(timed, self._known_ms(cursor, timed)))
+        if cursor.role == "workload" and timed.message.message_type == "heartbeat":
+            cursor.progress.ended = timed.message.end_of_input
 
-    def _known_ms(self, lane: Lane, timed: Timed) -> int | None:
+    def _known_ms(self, cursor: PartitionCursor, timed: Timed) -> int | None:
         """A heartbeat answers to its own partition, since in a backlog another may be days ahead."""
-        own_ms = lane.progress.latest_ms
+        own_ms = cursor.progress.latest_ms
         if own_ms is not None and getattr(timed.message, "message_type", None) == "heartbeat":
             return own_ms
         return latest([own_ms, *(part.latest_ms for part in self._watermark.workload.values())])
 
-    def _settle(self, lane: Lane, verdicts: Iterable[Verdict]) -> None:
+    def _settle(self, cursor: PartitionCursor, verdicts: Iterable[Verdict]) -> None:
         for timed, refusal in verdicts:
             if refusal:
-                self._reject(lane, timed.offset, refusal, timed.payload)
-            elif lane.role == "power":
+                self._reject(cursor, timed.offset, refusal, timed.payload)
+            elif cursor.role == "power":
                 self.batch.readings.append(timed.message)
-                lane.progress.saw(timed.time_ms, promise=True)
+                cursor.progress.saw(timed.time_ms, promise=True)
             else:
-                self._accept_workload(lane, timed)
+                self._accept_workload(cursor, timed)
 
-    def _accept_workload(self, lane: Lane, timed: Timed) -> None:
+    def _accept_workload(self, cursor: PartitionCursor, timed: Timed) -> None:
         message: WireMessage = timed.message
         task = message.task if message.message_type == "task" else None
         if task:
-            in_arrival_order = timed.offset * 2**16 + lane.partition
+            in_arrival_order = timed.offset * 2**16 + cursor.partition
             self.batch.add_task(task, in_arrival_order if message.sequence is None else message.sequence)
         self._watermark.saw_workload(timed.time_ms)
-        lane.progress.saw(timed.time_ms, promise=task is None)
+        cursor.progress.saw(timed.time_ms, promise=task is None)
 
-    def _reject(self, lane: Lane, offset: int, reason: str, payload: bytes) -> None:
-        self.batch.reject(lane.topic, lane.position(offset), reason, payload)
+    def _reject(self, cursor: PartitionCursor, offset: int, reason: str, payload: bytes) -> None:
+        self.batch.reject(cursor.topic, cursor.position(offset), reason, payload)
 
     def _take_launch_inputs(self) -> None:
         """A restart with the same files changes nothing. A new topology or scenario joins the run."""
@@ -188,6 +189,6 @@ def _wrapped(bare: Topology) -> TopologyMessage:
 
 
 def _digest(item: Any) -> str:
-    # A topology is the same whether or not it spells its defaults out.
-    content = item.model_dump_json().encode() if isinstance(item, Topology) else codec.encode(item)
+    """A topology's is the same in every release. Of the others, a repeat changes nothing downstream."""
+    content = stable_json(item).encode() if isinstance(item, Topology) else codec.encode(item)
     return hashlib.sha256(content).hexdigest()[:16]

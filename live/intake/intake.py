@@ -15,7 +15,7 @@ from ...models.windowing.watermark import Patience, Progress, Watermark, latest
 from ..messages import OWN_HEADER
 from .inbox import Inbox, timed_message
 from .live_site import LiveSite
-from .partition_cursor import Lane, Record
+from .partition_cursor import PartitionCursor, Record
 
 INPUT_ROLES: tuple[Role, ...] = ("topology", "sim_topology", "scenarios", "control", "workload", "power")
 
@@ -35,14 +35,14 @@ class _Closing:
 
     heartbeat_ms: int | None = None
     final: bool = False
-    ends: list[tuple[Lane, int]] = field(default_factory=list)
+    ends: list[tuple[PartitionCursor, int]] = field(default_factory=list)
 
     def stands(self) -> bool:
-        return all(lane.offset >= end for lane, end in self.ends)
+        return all(cursor.offset >= end for cursor, end in self.ends)
 
 
 class Intake:
-    """`take` each record, keep each lane's `end` fresh while `is_due`, and `release` what is ready."""
+    """`take` each record, keep each cursor's `end` fresh while `is_due`, and `release` what is ready."""
 
     def __init__(
         self, site: LiveSite, settings: Settings, last: Arrivals | None = None, storage: Storage = LOCAL
@@ -57,42 +57,42 @@ class Intake:
         self._batch_since: float | None = None
         self._proposed: _Closing | None = None
         self._decided = _Closing()
-        self.lanes: dict[tuple[Role, int], Lane] = {}
+        self.cursors: dict[tuple[Role, int], PartitionCursor] = {}
         self.watermark = Watermark(
             spec, Patience(kafka.silent_partition_seconds, kafka.reading_grace_seconds, self._jump_ms)
         )
         self.sequence = last.sequence + 1 if last else 0
         self.is_finished = bool(last and last.final)
         self.warnings: deque[str] = deque(maxlen=20)
-        cursor = last.cursor if last else {}
-        self._inbox = Inbox(site, spec, storage, self.watermark, self.warn, cursor)
-        self._resume(cursor)
+        position = last.cursor if last else {}
+        self._inbox = Inbox(site, spec, storage, self.watermark, self.warn, position)
+        self._resume(position)
 
-    def add_new_lane(self, role: Role, partition: int, first_offset: int) -> Lane:
+    def add_new_cursor(self, role: Role, partition: int, first_offset: int) -> PartitionCursor:
         """For a partition that the run has not read before."""
         if role == "sim_topology":
             first_offset = max(first_offset, self._site.sim_topology_ends.get(partition, 0))
-        lane = self._add_lane(role, partition, first_offset)
+        cursor = self._add_cursor(role, partition, first_offset)
         if first_offset > 0 and role in ("workload", "power"):
-            self.warn(f"{lane.topic}: retention removed the oldest messages before this run began")
-        return lane
+            self.warn(f"{cursor.topic}: retention removed the oldest messages before this run began")
+        return cursor
 
-    def _add_lane(self, role: Role, partition: int, offset: int) -> Lane:
+    def _add_cursor(self, role: Role, partition: int, offset: int) -> PartitionCursor:
         parts = {"workload": self.watermark.workload, "power": self.watermark.meter}.get(role, {})
         topic = self._kafka.topic(role, self._site.topic_prefix).name
         progress = parts.setdefault(partition, Progress())
-        lane = Lane(role, topic, partition, offset, progress, JumpGuard(self._jump_ms))
-        self.lanes[role, partition] = lane
-        return lane
+        cursor = PartitionCursor(role, topic, partition, offset, progress, JumpGuard(self._jump_ms))
+        self.cursors[role, partition] = cursor
+        return cursor
 
-    def take(self, lane: Lane, record: Record) -> None:
+    def take(self, cursor: PartitionCursor, record: Record) -> None:
         if OWN_HEADER in record.headers:
             pass
-        elif self.is_finished or lane.progress.ended:
-            self.warn(f"{lane.topic}: messages after the end marker are not read; they need a new run")
+        elif self.is_finished or cursor.progress.ended:
+            self.warn(f"{cursor.topic}: messages after the end marker are not read; they need a new run")
         else:
-            self._inbox.take(lane, record)
-        lane.passed(record)
+            self._inbox.take(cursor, record)
+        cursor.passed(record)
 
     def is_due(self) -> bool:
         """Whether a window may be ready to close, which depends on what the broker has not yet given."""
@@ -102,8 +102,8 @@ class Intake:
         """The next Arrivals, if a window closes, the input has ended, or enough has gathered."""
         if self.is_finished:
             return None
-        for lane in self.lanes.values():
-            self._inbox.review_held(lane)
+        for cursor in self.cursors.values():
+            self._inbox.review_held(cursor)
         batch = self._inbox.batch
         if self._batch_since is None and (batch.size or batch.has_news):
             self._batch_since = now
@@ -111,7 +111,7 @@ class Intake:
         if self.is_due():
             self._decide(now)
         heartbeat_ms, final = self._decided.heartbeat_ms, self._decided.final
-        in_backlog = any(lane.unread for lane in self.lanes.values() if lane.role == "workload")
+        in_backlog = any(cursor.unread for cursor in self.cursors.values() if cursor.role == "workload")
         if (
             final
             or (heartbeat_ms is not None and (not in_backlog or age >= _BACKLOG_SECONDS))
@@ -133,10 +133,10 @@ class Intake:
     def held_notes(self) -> list[str]:
         """The first message of a run also waits for a second, which is no news."""
         return [
-            f"{lane.topic}: a message timed {to_iso(held.time_ms)} is held until the next confirms it"
-            for lane in self.lanes.values()
-            for held in lane.guard.held[:1]
-            if lane.progress.latest_ms is not None
+            f"{cursor.topic}: a message timed {to_iso(held.time_ms)} is held until the next confirms it"
+            for cursor in self.cursors.values()
+            for held in cursor.guard.held[:1]
+            if cursor.progress.latest_ms is not None
         ]
 
     def _decide(self, now: float) -> None:
@@ -154,19 +154,19 @@ class Intake:
         self._proposed = None
 
     def _propose(self, now: float) -> _Closing | None:
-        for lane in self.lanes.values():
-            lane.progress.behind = lane.unread > 0
+        for cursor in self.cursors.values():
+            cursor.progress.behind = cursor.unread > 0
         heartbeat_ms, final = self.watermark.closing_value(now), self.watermark.has_ended(now)
         if heartbeat_ms is None and not final:
             return None
         timed = ("workload",) if final else ("workload", "power")
-        ends = [(lane, lane.end) for lane in self.lanes.values() if lane.role not in timed]
+        ends = [(cursor, cursor.end) for cursor in self.cursors.values() if cursor.role not in timed]
         return _Closing(heartbeat_ms, final, ends)
 
     def _emit(self, heartbeat_ms: int | None, final: bool, snapshot: bool = False) -> Arrivals:
         if final:
-            for lane in self.lanes.values():
-                self._inbox.give_up_held(lane)
+            for cursor in self.cursors.values():
+                self._inbox.give_up_held(cursor)
         watermark = self.watermark
         first_ms = watermark.first_ms if heartbeat_ms is not None or final else None
         watermark.closed_ms = latest([watermark.closed_ms, heartbeat_ms])
@@ -176,26 +176,32 @@ class Intake:
             heartbeat_ms=heartbeat_ms,
             final=final,
             snapshot=snapshot or final or (self.sequence + 1) % self._kafka.snapshot_every == 0,
-            cursor=self._cursor(),
+            cursor=self._position(),
         )
         self._batch_since, self._proposed, self._decided = None, None, _Closing()
         self.sequence += 1
         self.is_finished = final
         return arrivals
 
-    def _cursor(self) -> dict[str, Any]:
+    def _position(self) -> dict[str, Any]:
         return {
-            "lanes": [lane.saved() for lane in self.lanes.values()],
+            # "lanes" is the stored name.
+            "lanes": [cursor.saved() for cursor in self.cursors.values()],
             "first_ms": self.watermark.first_ms,
             "closed_ms": self.watermark.closed_ms,
             **self._inbox.saved(),
         }
 
-    def _resume(self, cursor: dict[str, Any]) -> None:
-        self.watermark.first_ms, self.watermark.closed_ms = cursor.get("first_ms"), cursor.get("closed_ms")
-        for saved in cursor.get("lanes", []):
-            lane = self._add_lane(saved["role"], saved["partition"], saved["offset"])
-            lane.topic_id, progress = saved["topic_id"], lane.progress
+    def _resume(self, position: dict[str, Any]) -> None:
+        self.watermark.first_ms, self.watermark.closed_ms = (
+            position.get("first_ms"),
+            position.get("closed_ms"),
+        )
+        for saved in position.get("lanes", []):
+            cursor = self._add_cursor(saved["role"], saved["partition"], saved["offset"])
+            cursor.topic_id, progress = saved["topic_id"], cursor.progress
             progress.promised_ms, progress.latest_ms = saved["promised_ms"], saved["latest_ms"]
             progress.ended = saved["ended"]
-            lane.guard.held = [timed_message(lane.role, offset, payload) for offset, payload in saved["held"]]
+            cursor.guard.held = [
+                timed_message(cursor.role, offset, payload) for offset, payload in saved["held"]
+            ]

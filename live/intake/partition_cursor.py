@@ -23,7 +23,7 @@ class Record(Protocol):
 
 
 @dataclass
-class Lane:
+class PartitionCursor:
     role: Role
     topic: str
     partition: int
@@ -31,7 +31,7 @@ class Lane:
     progress: Progress
     guard: JumpGuard
     end: int = 0  # The broker's next offset, when last asked.
-    backlog_end: int = 0  # The same, when this process began to read the lane.
+    backlog_end: int = 0  # The same, when this process began to read the partition.
     topic_id: str | None = None  # Kafka gives a topic that is made anew another.
     sent_ms: int | None = None  # Kafka's timestamp on the latest message read.
     # The latest few heartbeats or readings: each one's event time, and when it was sent.

@@ -41,25 +41,27 @@ class SiteFeed:
 
     def lag(self) -> tuple[int, float]:
         """The messages not read yet, and how many seconds ago the latest one read was sent."""
-        lanes = (
-            [] if self.intake.is_finished else [lane for lane in self.intake.lanes.values() if lane.unread]
+        cursors = (
+            []
+            if self.intake.is_finished
+            else [cursor for cursor in self.intake.cursors.values() if cursor.unread]
         )
-        oldest_ms = min((lane.sent_ms for lane in lanes if lane.sent_ms), default=None)
+        oldest_ms = min((cursor.sent_ms for cursor in cursors if cursor.sent_ms), default=None)
         seconds = 0 if oldest_ms is None else round(max(time.time() - oldest_ms / SECOND_MS, 0), 3)
-        return sum(lane.unread for lane in lanes), seconds
+        return sum(cursor.unread for cursor in cursors), seconds
 
     def report(self, state: State) -> None:
         intake, (messages, seconds) = self.intake, self.lag()
-        workload = [lane for lane in intake.lanes.values() if lane.role == "workload"]
+        workload = [cursor for cursor in intake.cursors.values() if cursor.role == "workload"]
         closed_ms = intake.watermark.closed_ms
         if intake.is_finished:  # The end marker closes all windows, whatever the meter has reached.
-            closed_ms = latest([closed_ms, *(lane.progress.promised_ms for lane in workload)])
+            closed_ms = latest([closed_ms, *(cursor.progress.promised_ms for cursor in workload)])
         status = Status(
             state="finished" if intake.is_finished else state,
             event_time=None if closed_ms is None else to_datetime(closed_ms),
             lag_messages=messages,
             lag_seconds=seconds,
-            speed_factor=min(filter(None, (lane.speed_factor for lane in workload)), default=None),
+            speed_factor=min(filter(None, (cursor.speed_factor for cursor in workload)), default=None),
             sequence=intake.sequence - 1 if intake.sequence else None,
             warnings=[*intake.warnings, *intake.held_notes()],
         )

@@ -43,7 +43,7 @@ class Publications:
 
 
 def _windows(samples: pa.Table | None, scores: Scores) -> Iterator[dict[str, Any]]:
-    if not (cadence := scores.cadence):
+    if not (time_grid := scores.time_grid):
         return
     by_window = defaultdict(list)
     for sample in _rows(samples):
@@ -51,9 +51,9 @@ def _windows(samples: pa.Table | None, scores: Scores) -> Iterator[dict[str, Any
     times_ms, actual_w, simulated_w = (
         scores.readings[n] for n in ("timestamp", "actual_power", "power_draw")
     )
-    for end_ms in cadence.window_ends(scores.begin_ms, scores.end_ms).tolist():
-        number = cadence.window_of(end_ms)
-        inside = slice(*np.searchsorted(times_ms, [cadence.window_end(number - 1), end_ms], side="right"))
+    for end_ms in time_grid.window_ends(scores.begin_ms, scores.end_ms).tolist():
+        number = time_grid.window_of(end_ms)
+        inside = slice(*np.searchsorted(times_ms, [time_grid.window_end(number - 1), end_ms], side="right"))
         pairs = list(zip(actual_w[inside].tolist(), simulated_w[inside].tolist(), strict=True))
         errors = [abs(simulated / actual - 1) for actual, simulated in pairs if actual > 0]
         readings = [

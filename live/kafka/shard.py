@@ -16,7 +16,7 @@ from ...models.inputs.arrivals import Arrivals
 from ...models.units import DAY_MS
 from ..intake.intake import INPUT_ROLES, Intake
 from ..intake.live_site import LiveSite
-from ..intake.partition_cursor import Lane
+from ..intake.partition_cursor import PartitionCursor
 from ..intake.site_feed import SiteFeed
 from .broker import CONNECT_SECONDS, RETRIABLE, Broker, Found, find_topics, offsets_of, partitions_of
 
@@ -36,7 +36,7 @@ class Shard:
             for feed in self.feeds
             for role in INPUT_ROLES
         }
-        self._lanes: dict[TopicPartition, tuple[Intake, Lane]] = {}
+        self._cursors: dict[TopicPartition, tuple[Intake, PartitionCursor]] = {}
         self._next_survey = 0.0
         self._is_reachable = False
         self._consumer = broker.consumer(
@@ -107,21 +107,23 @@ class Shard:
             # Whatever a poll left behind would keep its partition out of the next fetch.
             polled = self._consumer.poll(POLL_MS, max_records=2**31)
         except errors.OffsetOutOfRangeError as error:
-            raise _offsets_gone(self._lanes[next(iter(error.args[0]))][1]) from None
-        for partition, (intake, lane) in self._lanes.items():
+            raise _offsets_gone(self._cursors[next(iter(error.args[0]))][1]) from None
+        for partition, (intake, cursor) in self._cursors.items():
             for record in (records := polled.get(partition, ())):
-                intake.take(lane, record)
+                intake.take(cursor, record)
             if records:
-                lane.end = max(lane.end, self._consumer.highwater(partition) or 0)
-            elif lane.offset < lane.end:  # Compaction and transactions leave offsets that hold no message.
-                lane.offset = self._consumer.position(partition, timeout_ms=0) or lane.offset
+                cursor.end = max(cursor.end, self._consumer.highwater(partition) or 0)
+            elif (
+                cursor.offset < cursor.end
+            ):  # Compaction and transactions leave offsets that hold no message.
+                cursor.offset = self._consumer.position(partition, timeout_ms=0) or cursor.offset
 
     def _pause_leaders(self) -> None:
         """Reads what lags in event time first, so that a long backlog is never all in memory."""
         ahead = set()
         for feed in self.feeds:
-            lanes = feed.intake.lanes.values()
-            times_ms = {_partition(lane): lane.progress.latest_ms for lane in lanes if lane.unread}
+            cursors = feed.intake.cursors.values()
+            times_ms = {_partition(cursor): cursor.progress.latest_ms for cursor in cursors if cursor.unread}
             times_ms = {partition: ms for partition, ms in times_ms.items() if ms is not None}
             ahead |= {
                 partition for partition, ms in times_ms.items() if ms > min(times_ms.values()) + _LEAD_MS
@@ -134,9 +136,9 @@ class Shard:
         try:
             due = {feed.intake for feed in self.feeds if about_all or feed.intake.is_due()}
             self._find_partitions([topic for topic, (intake, _) in self._topics.items() if intake in due])
-            asked = [partition for partition, (intake, _) in self._lanes.items() if intake in due]
+            asked = [partition for partition, (intake, _) in self._cursors.items() if intake in due]
             for partition, end in offsets_of(self._admin, asked, OffsetSpec.LATEST).items():
-                self._lanes[partition][1].end = end
+                self._cursors[partition][1].end = end
             self._is_reachable = True
         except RETRIABLE:
             self._is_reachable = False
@@ -147,39 +149,41 @@ class Shard:
     def _find_partitions(self, topics: list[str]) -> None:
         found = find_topics(self._admin, topics)
         for intake in {self._topics[topic][0] for topic in topics}:
-            for lane in intake.lanes.values():
-                _check_topic(lane, found.get(lane.topic), is_assigned=_partition(lane) in self._lanes)
-        if not (new := [partition for partition in partitions_of(found) if partition not in self._lanes]):
+            for cursor in intake.cursors.values():
+                _check_topic(cursor, found.get(cursor.topic), is_assigned=_partition(cursor) in self._cursors)
+        if not (new := [partition for partition in partitions_of(found) if partition not in self._cursors]):
             return
         firsts, ends = (offsets_of(self._admin, new, end) for end in (OffsetSpec.EARLIEST, OffsetSpec.LATEST))
         for partition in new:
-            _, lane = self._lanes[partition] = self._lane_of(partition, firsts[partition], ends[partition])
-            lane.topic_id, lane.backlog_end = found[partition.topic].topic_id, ends[partition]
-        self._consumer.assign(list(self._lanes))
-        for partition, (_, lane) in self._lanes.items():
-            self._consumer.seek(partition, lane.offset)
+            _, cursor = self._cursors[partition] = self._cursor_of(
+                partition, firsts[partition], ends[partition]
+            )
+            cursor.topic_id, cursor.backlog_end = found[partition.topic].topic_id, ends[partition]
+        self._consumer.assign(list(self._cursors))
+        for partition, (_, cursor) in self._cursors.items():
+            self._consumer.seek(partition, cursor.offset)
 
-    def _lane_of(self, partition: TopicPartition, first: int, end: int) -> tuple[Intake, Lane]:
+    def _cursor_of(self, partition: TopicPartition, first: int, end: int) -> tuple[Intake, PartitionCursor]:
         intake, role = self._topics[partition.topic]
-        if lane := intake.lanes.get((role, partition.partition)):
-            if not first <= lane.offset <= end:
-                raise _offsets_gone(lane)
-            return intake, lane
-        return intake, intake.add_new_lane(role, partition.partition, first)
+        if cursor := intake.cursors.get((role, partition.partition)):
+            if not first <= cursor.offset <= end:
+                raise _offsets_gone(cursor)
+            return intake, cursor
+        return intake, intake.add_new_cursor(role, partition.partition, first)
 
 
-def _check_topic(lane: Lane, found: Found | None, is_assigned: bool) -> None:
+def _check_topic(cursor: PartitionCursor, found: Found | None, is_assigned: bool) -> None:
     """A topic that vanishes under a running stream counts as a broker's absence, until it is made anew."""
-    if found.topic_id != lane.topic_id if found else not is_assigned:
-        raise _offsets_gone(lane)
+    if found.topic_id != cursor.topic_id if found else not is_assigned:
+        raise _offsets_gone(cursor)
 
 
-def _partition(lane: Lane) -> TopicPartition:
-    return TopicPartition(lane.topic, lane.partition)
+def _partition(cursor: PartitionCursor) -> TopicPartition:
+    return TopicPartition(cursor.topic, cursor.partition)
 
 
-def _offsets_gone(lane: Lane) -> InputError:
+def _offsets_gone(cursor: PartitionCursor) -> InputError:
     return InputError(
-        f"{lane.topic}: this run must go on from {lane.position(lane.offset)}, which Kafka no longer has. "
-        "Retention has removed it, or the topic was made anew; start a new run in another --out"
+        f"{cursor.topic}: this run must go on from {cursor.position(cursor.offset)}, which Kafka no "
+        "longer has. Retention has removed it, or the topic was made anew; start a new run in another --out"
     )

@@ -1,7 +1,9 @@
-"""What a calibrator is given for a block of windows, and what it gives back."""
+"""A method of calibration: what it is given for a block of windows, and what it gives back."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +11,13 @@ import pyarrow as pa
 from ..inputs.tables import rows_between
 from ..jit import Array
 from ..simulator.hardware.curves import Curves
-from ..simulator.power.integration import Bill
+from ..simulator.power.integration import PowerSeries
 from ..simulator.power.playback import Accumulator
-from ..windowing.time_grid import Cadence
+from ..simulator.simulation import Simulation
+from ..simulator.trace import Trace
+from ..site.site import Site
+from ..windowing.time_grid import TimeGrid
+from ..windowing.windows import Span
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,10 @@ class Block:
     averaged: Array
 
     @classmethod
-    def of(cls, readings: pa.Table, cadence: Cadence, begin_ms: int, end_ms: int) -> "Block":
+    def of(cls, readings: pa.Table, time_grid: TimeGrid, begin_ms: int, end_ms: int) -> "Block":
         rows = rows_between(readings, "time_ms", begin_ms + 1, end_ms + 1)
         columns = (np.array(rows[name].to_numpy()) for name in ("time_ms", "power_w", "averaged"))
-        return cls(begin_ms, cadence.window_ends(begin_ms, end_ms), *columns)
+        return cls(begin_ms, time_grid.window_ends(begin_ms, end_ms), *columns)
 
     @cached_property
     def bounds(self) -> Array:
@@ -38,10 +44,10 @@ class Block:
     def window_index(self, times_ms: Array) -> Array:
         return np.searchsorted(self.ends_ms, times_ms)
 
-    def metered(self, meter: Accumulator, bill: Bill) -> Array:
-        """What the meter would have read of a bill's power, at each row."""
-        power_w, energy_j = bill.power_w.sum(1, keepdims=True), bill.energy_j.sum(1, keepdims=True)
-        return meter.as_metered(bill.marks_ms, power_w, energy_j, self.times_ms, self.averaged)[:, 0]
+    def metered(self, meter: Accumulator, series: PowerSeries) -> Array:
+        """What the meter would have read of a series's power, at each row."""
+        power_w, energy_j = series.power_w.sum(1, keepdims=True), series.energy_j.sum(1, keepdims=True)
+        return meter.as_metered(series.marks_ms, power_w, energy_j, self.times_ms, self.averaged)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,36 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class CalibrationResult:
     curves: Curves  # Each row was learned from readings up to its `from_ms` alone.
     calibrations: list[Calibration] = field(default_factory=list)
     residuals: Array = None  # RESIDUALS at the beginning of each window, for the meter correction.
+
+
+class PlayedBlock(NamedTuple):
+    trace: Trace
+    block: Block
+    result: CalibrationResult
+    uncalibrated: PowerSeries | None  # Of the topology as given. None where that is the model.
+
+
+class Method(Protocol):
+    """A stored dataclass that drives the baseline's simulation, and learns from the meter as it goes."""
+
+    def block_end(self, simulation: Simulation, span: Span) -> int:
+        """The latest edge up to which windows may be scheduled at once."""
+        ...
+
+    def play(self, simulation: Simulation, span: Span, until_ms: int) -> Iterator[PlayedBlock]:
+        """Schedules up to an edge, in one or more parts. Each is recorded before the next is asked for."""
+        ...
+
+    def change_site(self, simulation: Simulation, site: Site) -> "Method":
+        """Gives the simulation new hardware, and returns the method that goes on with it."""
+        ...
+
+    def in_force(self, simulation: Simulation) -> Curves: ...
+
+    def topology(self) -> str | None:
+        """The calibrated topology as JSON, or None while it is the configured one."""
+        ...

@@ -1,11 +1,11 @@
 """What a source hands to the twin. Every row of a run is a pure function of these."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import pyarrow as pa
 
-from ..codec import stored
+from ..codec import conformed, stored
 from ..site.site import SiteChange
 from .scenario import Scenario
 from .tables import CONTROLS, READINGS, REJECTED, TASKS
@@ -17,10 +17,10 @@ class Arrivals:
     """All that reached one site since its previous Arrivals, in any order, and then a heartbeat."""
 
     sequence: int  # From 0, without gaps.
-    tasks: pa.Table = field(default_factory=TASKS.empty_table)
-    readings: pa.Table = field(default_factory=READINGS.empty_table)
-    controls: pa.Table = field(default_factory=CONTROLS.empty_table)
-    rejected: pa.Table = field(default_factory=REJECTED.empty_table)
+    tasks: Annotated[pa.Table, TASKS] = field(default_factory=TASKS.empty_table)
+    readings: Annotated[pa.Table, READINGS] = field(default_factory=READINGS.empty_table)
+    controls: Annotated[pa.Table, CONTROLS] = field(default_factory=CONTROLS.empty_table)
+    rejected: Annotated[pa.Table, REJECTED] = field(default_factory=REJECTED.empty_table)
     sites: list[SiteChange] = field(default_factory=list)  # No window closes before the first.
     scenarios: list[Scenario] = field(default_factory=list)
     # The earliest workload message. The first one given, rounded down to the minute, is the default start.
@@ -30,3 +30,7 @@ class Arrivals:
     final: bool = False  # The end of input: the twin drains.
     snapshot: bool = False  # Every step saves its state after this element.
     cursor: dict[str, Any] = field(default_factory=dict)  # The source's own position, to resume from.
+
+    def __post_init__(self) -> None:
+        """A program that builds its own tables need not know the columns of later releases."""
+        vars(self).update(conformed(Arrivals, vars(self)))

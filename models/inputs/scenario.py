@@ -14,6 +14,7 @@ from ..site.properties import map_hosts, scaled, with_checked_properties, with_p
 from ..site.site import Site
 from ..site.topology import FrequencyControl, Host, Topology
 from .records import Control
+from .tables import CONTROLS
 
 REFERENCE = "reference"
 _HEADROOM = "frequencyControl.raplHeadW"
@@ -67,7 +68,7 @@ class Scenario:
     spec: ScenarioSpec
     site: Site | None = None  # From `topology`, with only the traces that it names itself.
     carbon: CarbonTrace | None = None
-    controls: pa.Table | None = None  # CONTROLS
+    controls: Annotated[pa.Table | None, CONTROLS] = None
 
     @property
     def name(self) -> str:

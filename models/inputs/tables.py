@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..conforming import default_of, with_default
 from ..units import to_ms
 from .affinity import infer_class
 from .records import Consumption, Control, Task
@@ -15,14 +16,14 @@ TASKS = pa.schema(
     [
         ("task_id", pa.string()),
         ("job_id", pa.string()),  # Null for a task on its own.
-        ("one_per_host", pa.bool_()),  # No two tasks of the job share a host.
+        with_default("one_per_host", pa.bool_(), False),  # No two tasks of the job share a host.
         ("sequence", pa.int64()),  # Breaks ties between equal release times.
         ("submission_ms", pa.int64()),
         ("release_ms", pa.int64()),
         ("cpu_count", pa.float64()),
-        ("memory_mib", pa.int64()),
+        with_default("memory_mib", pa.int64(), 0),
         ("cpu_sensitivity", pa.float64()),  # Null for the setting's value.
-        ("scheduling_class", pa.string()),
+        with_default("scheduling_class", pa.string(), "general"),
         ("skip_reason", pa.string()),  # Why a task has no fragments, where its reader knows.
         ("durations_ms", pa.large_list(pa.int64())),  # One entry a fragment, in order.
         ("usages_mhz", pa.large_list(pa.float64())),
@@ -38,12 +39,12 @@ REJECTED = pa.schema([(name, pa.string()) for name in ("source", "position", "re
 
 
 def table_of(schema: pa.Schema, **columns: Any) -> pa.Table:
-    """A table from arrays or lists. A single value fills its column, and a column left out is null."""
+    """A table from arrays or lists. A single value fills its column, and one left out has its default."""
     single = (str, bool, int, float, type(None))
     rows = max((len(values) for values in columns.values() if not isinstance(values, single)), default=0)
 
     def column(field: pa.Field) -> Any:
-        values = columns.get(field.name)
+        values = columns[field.name] if field.name in columns else default_of(field)
         if isinstance(values, single):
             return pa.repeat(pa.scalar(values, field.type), rows)
         if isinstance(values, pa.Array | pa.ChunkedArray):
@@ -61,9 +62,6 @@ def tasks_table(
     defaults = {
         "release_ms": submission_ms,
         "sequence": np.arange(len(offsets) - 1),
-        "one_per_host": False,
-        "memory_mib": 0,
-        "scheduling_class": "general",
     }
     return table_of(
         TASKS,

@@ -149,7 +149,7 @@ class Rows:
     first_sequence: int = 0  # Where this branch began.
 
 
-class Sheet:
+class RowCollector:
     """Collects rows for the run folder's tables."""
 
     def __init__(self) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from ..inputs.scenario import Scenario
 from ..jit import Array
 from ..simulator.hardware.curves import Curves
-from ..simulator.hardware.fleet import Fleet, Group, type_key
+from ..simulator.hardware.fleet import Fleet, Group
+from ..site.keys import type_key
 from ..site.topology import Host
 
 _ENDS = {"cpuPowerModel.idlePower": "idle_w", "cpuPowerModel.maxPower": "max_w"}

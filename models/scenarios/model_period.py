@@ -9,7 +9,7 @@ from ..simulator.hardware.fleet import Fleet
 
 @stored
 @dataclass(frozen=True)
-class Leg:
+class ModelPeriod:
     """The hardware and the calibrated curves in force from a time on, for scenarios to inherit."""
 
     from_ms: int

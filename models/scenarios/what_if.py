@@ -9,14 +9,14 @@ from ..errors import InputError
 from ..inputs.scenario import Scenario
 from ..inputs.tables import with_column
 from ..outputs import results
-from ..outputs.results import Rows, Sheet
+from ..outputs.results import RowCollector, Rows
 from ..simulator.hardware.curves import Curves
 from ..simulator.simulation import Simulation
 from ..simulator.totals import Totals
 from ..site.site import Site
 from ..windowing.windows import Span
 from .inheritance import Inheritance
-from .model_period import Leg
+from .model_period import ModelPeriod
 
 # A tenth of capacity counts as unseen where calibration saw under this share of a type's time under load.
 SEEN_SHARE = 0.001
@@ -33,14 +33,14 @@ class Branch:
 
 @stored
 @dataclass(frozen=True)
-class Briefing:
+class ScenarioInput:
     """One span for one scenario."""
 
     branch: Branch
     span: Span
-    legs: list[Leg]
+    periods: list[ModelPeriod]
     loads_seen: dict[str, list[float]]
-    fork: bytes | None  # In the first briefing: the baseline's Simulation, encoded.
+    fork: bytes | None  # In the first scenario_input: the baseline's Simulation, encoded.
 
     @property
     def sequence(self) -> int:
@@ -65,32 +65,45 @@ class WhatIf:
     warnings: list[str] = field(default_factory=list)
     abandoned: str | None = None  # Why its tasks were not run to their end.
 
-    def step(self, briefing: Briefing) -> Rows:
-        branch, span, sheet = briefing.branch, briefing.span, Sheet()
-        simulation = self.simulation = self.simulation or _forked(briefing)
+    def step(self, scenario_input: ScenarioInput) -> Rows:
+        branch, span, collector = scenario_input.branch, scenario_input.span, RowCollector()
+        simulation = self.simulation = self.simulation or _forked(scenario_input)
         replaced = {}
-        if span.cadence:
+        if span.time_grid:
             span = _with_own_controls(span, branch.scenario, simulation.totals.start_ms)
-            inheritance, curves = self._play(simulation, branch.scenario, span, briefing.legs, sheet)
-            description = self._description(simulation, inheritance, briefing)
+            inheritance, curves = self._play(
+                simulation, branch.scenario, span, scenario_input.periods, collector
+            )
+            description = self._description(simulation, inheritance, scenario_input)
             replaced = simulation.latest(curves) | {
                 results.CONFIGURED_TOPOLOGY: simulation.fleet.site.topology.as_written(),
                 results.SIMULATOR_TOTALS: asdict(simulation.totals) | description,
             }
         return Rows(
-            span.sequence, span.snapshot, sheet.tables(), replaced, [], branch.folder, branch.first_sequence
+            span.sequence,
+            span.snapshot,
+            collector.tables(),
+            replaced,
+            [],
+            branch.folder,
+            branch.first_sequence,
         )
 
     def _play(
-        self, simulation: Simulation, scenario: Scenario, span: Span, legs: list[Leg], sheet: Sheet
+        self,
+        simulation: Simulation,
+        scenario: Scenario,
+        span: Span,
+        periods: list[ModelPeriod],
+        collector: RowCollector,
     ) -> tuple[Inheritance, Curves]:
-        """Past the baseline's last leg, the curves that it ended with stay in force."""
+        """Past the baseline's last period, the curves that it ended with stay in force."""
         while True:
-            leg = next(leg for leg in reversed(legs) if leg.from_ms <= simulation.now_ms)
-            self._follow_site(simulation, scenario, leg.fleet.site)
-            until_ms = simulation.block_end(span, *(leg.from_ms for leg in legs))
-            inheritance = Inheritance(scenario, simulation.fleet, leg.fleet)
-            curves = inheritance.curves(leg.curves.between(simulation.now_ms, until_ms))
+            period = next(period for period in reversed(periods) if period.from_ms <= simulation.now_ms)
+            self._follow_site(simulation, scenario, period.fleet.site)
+            until_ms = simulation.block_end(span, *(period.from_ms for period in periods))
+            inheritance = Inheritance(scenario, simulation.fleet, period.fleet)
+            curves = inheritance.curves(period.curves.between(simulation.now_ms, until_ms))
             try:
                 trace = simulation.schedule(span, until_ms, curves)
             except (
@@ -98,15 +111,15 @@ class WhatIf:
             ) as error:  # It would outlast the limits, which must not cost the baseline's run.
                 self.abandoned = str(error)
                 return inheritance, curves
-            samples, bill = simulation.record(trace, curves, np.zeros(0, np.int64), sheet)
+            samples, series = simulation.record(trace, curves, np.zeros(0, np.int64), collector)
             power_w = samples["power_model"]
             given_w = power_w if simulation.spec.calibration == "off" else None
-            sheet.add(
+            collector.add(
                 results.SAMPLES, **samples, power_draw=power_w, power_uncalibrated=given_w, cached=False
             )
-            keys = list(leg.fleet.types)
+            keys = list(period.fleet.types)
             for index, (_, parent) in inheritance.parents.items():
-                self.loads[keys[parent]] = (bill.busy_s[index] + self.loads.get(keys[parent], 0.0)).tolist()
+                self.loads[keys[parent]] = (series.busy_s[index] + self.loads.get(keys[parent], 0.0)).tolist()
             if simulation.has_played(span):
                 return inheritance, curves
 
@@ -124,16 +137,16 @@ class WhatIf:
         self.warnings = [text for text in scenario.warnings(site.topology) if text not in known]
 
     def _description(
-        self, simulation: Simulation, inheritance: Inheritance, briefing: Briefing
+        self, simulation: Simulation, inheritance: Inheritance, scenario_input: ScenarioInput
     ) -> dict[str, object]:
         return {
-            "scenario": briefing.branch.scenario.spec.model_dump(mode="json", exclude_unset=True),
-            "reference": briefing.branch.reference,
+            "scenario": scenario_input.branch.scenario.spec.model_dump(mode="json", exclude_unset=True),
+            "reference": scenario_input.branch.reference,
             "ended": simulation.ended,
             "abandoned": self.abandoned,
-            "calibrated": bool(briefing.loads_seen),
+            "calibrated": bool(scenario_input.loads_seen),
             "controlled": bool(simulation.simulator.hosts["controlled"].any()),
-            "unseen_load_share": self._unseen_share(briefing.loads_seen),
+            "unseen_load_share": self._unseen_share(scenario_input.loads_seen),
             "own_models": inheritance.own_models,
             "resized": inheritance.resized,
             "warnings": self.warnings,
@@ -149,9 +162,9 @@ class WhatIf:
         return unseen_s / busy_s if busy_s else 0.0
 
 
-def _forked(briefing: Briefing) -> Simulation:
-    simulation: Simulation = decode(briefing.fork or b"")
-    spec, rules = briefing.branch.scenario.spec, simulation.spec.rules
+def _forked(scenario_input: ScenarioInput) -> Simulation:
+    simulation: Simulation = decode(scenario_input.fork or b"")
+    spec, rules = scenario_input.branch.scenario.spec, simulation.spec.rules
     simulation.simulator.rules = replace(
         rules,
         policy=spec.policy or rules.policy,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..codec import stored
+from ..codec import stored_as
 from ..units import DAY_MS, MINUTE_MS
 
 SHIFT = 0.05  # A shift is a gap between meter and model of at least this share,
@@ -23,9 +23,9 @@ class Alert(NamedTuple):
     message: str
 
 
-@stored
+@stored_as("Watch")
 @dataclass
-class Watch:
+class AlertDetector:
     last_ms: int | None = None
     interval_ms: float | None = None
     silent: bool = False

@@ -7,10 +7,10 @@ import numpy as np
 from ..codec import stored
 from ..jit import Array
 from ..outputs import results
-from ..outputs.results import Rows, Sheet
+from ..outputs.results import RowCollector, Rows
 from ..units import to_iso
-from ..windowing.time_grid import Cadence
-from .alerts import Watch
+from ..windowing.time_grid import TimeGrid
+from .alerts import AlertDetector
 
 
 @stored
@@ -20,7 +20,7 @@ class Scores:
 
     sequence: int
     snapshot: bool
-    cadence: Cadence | None = None  # None where no window closed.
+    time_grid: TimeGrid | None = None  # None where no window closed.
     begin_ms: int = 0
     end_ms: int = 0
     recorded_ms: int = 0  # After this the input has ended, and only the tasks that it left are running.
@@ -30,7 +30,7 @@ class Scores:
 @stored
 @dataclass
 class Comparison:
-    watch: Watch = field(default_factory=Watch)
+    detector: AlertDetector = field(default_factory=AlertDetector)
     last_reading_w: float | None = None
     # For each measure, the sum of its values and their number.
     sums: dict[str, list[float]] = field(default_factory=dict)
@@ -38,11 +38,11 @@ class Comparison:
     ignored: int = 0  # Readings of 0 or less.
 
     def step(self, scores: Scores) -> Rows:
-        sheet, notices = Sheet(), []
-        if scores.cadence:
-            self._score(scores, scores.cadence, sheet)
-            alerts = self.watch.inspect(scores.readings, scores.recorded_ms)
-            sheet.add(
+        collector, notices = RowCollector(), []
+        if scores.time_grid:
+            self._score(scores, scores.time_grid, collector)
+            alerts = self.detector.inspect(scores.readings, scores.recorded_ms)
+            collector.add(
                 results.ALERTS,
                 timestamp=[alert.begin_ms for alert in alerts],
                 end=[alert.end_ms for alert in alerts],
@@ -55,7 +55,7 @@ class Comparison:
         return Rows(
             scores.sequence,
             scores.snapshot,
-            sheet.tables(),
+            collector.tables(),
             {results.COMPARISON_TOTALS: self.totals()},
             notices,
         )
@@ -69,23 +69,25 @@ class Comparison:
         scored = int(self.sums.get("mape", [0, 0])[1])
         return {**means, "readings": scored, "readings_ignored": self.ignored, "alerts": dict(self.alerts)}
 
-    def _score(self, scores: Scores, cadence: Cadence, sheet: Sheet) -> None:
+    def _score(self, scores: Scores, time_grid: TimeGrid, collector: RowCollector) -> None:
         every = scores.readings
-        numbers = cadence.window_of(every["timestamp"])
-        sheet.add(results.COMPARED_READINGS, **every, simulated_power=every["power_draw"], run_number=numbers)
+        numbers = time_grid.window_of(every["timestamp"])
+        collector.add(
+            results.COMPARED_READINGS, **every, simulated_power=every["power_draw"], run_number=numbers
+        )
         usable = every["actual_power"] > 0
         self.ignored += int((~usable).sum())
         readings, numbers = {name: values[usable] for name, values in every.items()}, numbers[usable]
         actual_w = readings["actual_power"]
         errors = readings["power_draw"] / actual_w - 1
 
-        ends_ms = cadence.window_ends(scores.begin_ms, scores.end_ms)
-        windows = numbers - cadence.window_of(scores.begin_ms) - 1
+        ends_ms = time_grid.window_ends(scores.begin_ms, scores.end_ms)
+        windows = numbers - time_grid.window_of(scores.begin_ms) - 1
         counts = np.bincount(windows, minlength=len(ends_ms))
         scale = 100 / np.where(counts, counts, np.nan)
-        sheet.add(
+        collector.add(
             results.WINDOWS,
-            run_number=cadence.window_of(ends_ms),
+            run_number=time_grid.window_of(ends_ms),
             timestamp=ends_ms,
             mape=np.bincount(windows, np.abs(errors), len(ends_ms)) * scale,
             bias=np.bincount(windows, errors, len(ends_ms)) * scale,

@@ -1,6 +1,7 @@
 """The tasks that have not ended, with the fragments that they have yet to play."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,9 @@ from ..jit import Array, kernel
 from .layout import COMPLETED, FRAGMENT, MILLICORES, NEVER, NONE, TASK
 
 # What the output says of a task but the engine does not need.
-_LABELS = ["task_id", "job_id", "submission_ms", "cpu_count", "scheduling_class", "skip_reason"]
+_LABELS = pa.schema(
+    map(TASKS.field, ["task_id", "job_id", "submission_ms", "cpu_count", "scheduling_class", "skip_reason"])
+)
 # Usage is rounded to this fraction of a MHz, at which a host's running sum of demand is exact.
 _USAGE_STEPS = 2.0**24
 
@@ -19,9 +22,9 @@ _USAGE_STEPS = 2.0**24
 @stored
 @dataclass
 class Backlog:
-    tasks: Array = field(default_factory=lambda: np.zeros(0, TASK))
-    labels: pa.Table = field(default_factory=lambda: TASKS.empty_table().select(_LABELS))
-    fragments: Array = field(default_factory=lambda: np.zeros(0, FRAGMENT))
+    tasks: Annotated[Array, TASK] = field(default_factory=lambda: np.zeros(0, TASK))
+    labels: Annotated[pa.Table, _LABELS] = field(default_factory=_LABELS.empty_table)
+    fragments: Annotated[Array, FRAGMENT] = field(default_factory=lambda: np.zeros(0, FRAGMENT))
 
     def admit(self, table: pa.Table, sensitivity: float) -> None:
         """Appends TASKS rows, which are sorted by release time."""
@@ -44,7 +47,9 @@ class Backlog:
         used = _pack_fragments(tasks, _read_only(durations_ms), _read_only(usages_mhz), fragments, used)
         self.fragments = fragments[:used]
         self.tasks = np.concatenate([self.tasks, tasks], dtype=TASK)
-        self.labels = pa.concat_tables([self.labels, table.select(_LABELS).take(order)]).combine_chunks()
+        self.labels = pa.concat_tables(
+            [self.labels, table.select(_LABELS.names).take(order)]
+        ).combine_chunks()
 
     def drop_ended(self) -> None:
         live = self.tasks["state"] < COMPLETED

@@ -98,7 +98,7 @@ CLOCK = record_type(
     # The rules.
     tick_ms="i8",
     policy="i8",
-    lookahead="i8",  # How many waiting jobs a pass tries after one did not fit.
+    queueing="i8",
     per_job="?",
     stretch="?",
     # Cursors and counts within the other arrays.

@@ -6,7 +6,8 @@ from .engine.governing import apply_control, join_ramp, settle_hosts, step_ramps
 from .engine.timers import next_due_ms
 from .layout import NEVER, NONE, RUNNING, UPCOMING, WAITING, Engine
 from .placement.policies import rank_host
-from .scheduling.queue import enqueue, release_task, request_pass, run_pass
+from .scheduling.queue import enqueue, release_task, request_pass
+from .scheduling.rules import run_pass
 
 
 @kernel

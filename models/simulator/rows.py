@@ -70,7 +70,7 @@ def running_tasks(simulator: Simulator) -> pa.Table:
 
 
 def host_columns(simulator: Simulator, times_ms: Array, snapshots: Array) -> dict[str, Any]:
-    """Columns for PRICED_HOST records, by time and host. A host that is switched off has no row."""
+    """Columns for HOST_POWER records, by time and host. A host that is switched off has no row."""
     fleet, hosts = simulator.fleet, snapshots.ravel()
     on = ~hosts["retired"] | (hosts["running"] > 0) | (hosts["unsampled_j"] > 0)
     hosts, numbers = hosts[on], np.tile(np.arange(fleet.size), len(times_ms))[on]

@@ -1,7 +1,7 @@
 """One timeline, the baseline's or a scenario's: a simulator, and the rows that it gives."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -11,17 +11,17 @@ from ..errors import InputError
 from ..inputs.tables import rows_between, table_of
 from ..jit import Array
 from ..outputs import results
-from ..outputs.results import Sheet
+from ..outputs.results import RowCollector
 from ..rules import TwinSpec
 from ..site.site import Site
 from ..units import DAY_MS
-from ..windowing.time_grid import Cadence
+from ..windowing.time_grid import TimeGrid
 from ..windowing.windows import Span
 from . import rows
 from .hardware.curves import Curves
 from .hardware.fleet import Fleet
 from .layout import COMPLETED, MILLICORES, NEVER, RUNNING, TERMINATED, UPCOMING, WAITING
-from .power.integration import PRICED_HOST, Bill, price
+from .power.integration import HOST_POWER, PowerSeries, integrate_power
 from .power.sampling import Sampler
 from .simulator import Simulator
 from .totals import Totals
@@ -36,19 +36,19 @@ _BLOCK_CELLS = 1_000_000
 @dataclass
 class Simulation:
     spec: TwinSpec
-    cadence: Cadence
+    time_grid: TimeGrid
     simulator: Simulator
     sampler: Sampler
     totals: Totals
     ended: bool = False
     tasks_seen: list[int] = field(default_factory=lambda: [0, 0, 0])  # Queued, completed and terminated.
-    last_hosts: Array = field(default_factory=lambda: np.zeros(0, PRICED_HOST))
+    last_hosts: Annotated[Array, HOST_POWER] = field(default_factory=lambda: np.zeros(0, HOST_POWER))
 
     @classmethod
-    def begin(cls, spec: TwinSpec, cadence: Cadence, site: Site) -> "Simulation":
-        fleet, start_ms = Fleet.of(site, spec.background_load_nodes), cadence.start_ms
+    def begin(cls, spec: TwinSpec, time_grid: TimeGrid, site: Site) -> "Simulation":
+        fleet, start_ms = Fleet.of(site, spec.background_load_nodes), time_grid.start_ms
         simulator = Simulator.empty(fleet, spec.rules, start_ms)
-        return cls(spec, cadence, simulator, Sampler.empty(cadence, fleet), Totals(start_ms, start_ms))
+        return cls(spec, time_grid, simulator, Sampler.empty(time_grid, fleet), Totals(start_ms, start_ms))
 
     @property
     def fleet(self) -> Fleet:
@@ -71,8 +71,8 @@ class Simulation:
         columns = (
             self.fleet.size if self.spec.hosts_table else max(len(self.fleet.clusters), len(self.fleet.types))
         )
-        length_ms = min(_BLOCK_MS, _BLOCK_CELLS // columns * self.cadence.sample_ms)
-        ends_ms = [self.now_ms + max(length_ms // self.cadence.window_ms, 1) * self.cadence.window_ms]
+        length_ms = min(_BLOCK_MS, _BLOCK_CELLS // columns * self.time_grid.sample_ms)
+        ends_ms = [self.now_ms + max(length_ms // self.time_grid.window_ms, 1) * self.time_grid.window_ms]
         ends_ms += [cut_ms for cut_ms in cuts_ms if cut_ms > self.now_ms]
         return min(*ends_ms, NEVER if span.final else span.end_ms)
 
@@ -92,43 +92,43 @@ class Simulation:
             self._refuse_endless_drain()
             return trace
         last_ms = int(played["finish_ms"].max(initial=max(span.end_ms, self.totals.finish_ms or 0)))
-        end_ms = self.cadence.sample_at_or_after(last_ms)
+        end_ms = self.time_grid.sample_at_or_after(last_ms)
         self.ended = end_ms <= until_ms
         return replace(trace, end_ms=min(end_ms, until_ms))
 
     def record(
-        self, trace: Trace, curves: Curves, times_ms: Array, sheet: Sheet
-    ) -> tuple[dict[str, Array], Bill]:
-        """Prices the block, also at `times_ms`, and adds its rows. The caller adds the site's samples."""
+        self, trace: Trace, curves: Curves, times_ms: Array, collector: RowCollector
+    ) -> tuple[dict[str, Array], PowerSeries]:
+        """Adds the block's rows, but for the site's samples. The series also has marks at `times_ms`."""
         fleet, totals, begin_ms, end_ms = self.fleet, self.totals, trace.begin_ms, trace.end_ms
-        samples_ms = self.cadence.samples(begin_ms, end_ms)
+        samples_ms = self.time_grid.samples(begin_ms, end_ms)
         carbon_ms = [carbon.changes(begin_ms, end_ms) for carbon in fleet.carbon.values()]
         snapshots_ms = samples_ms if self.spec.hosts_table else None
         marks_ms = np.concatenate([samples_ms, times_ms, *carbon_ms])
-        bill = price(trace, curves, marks_ms, itemised=True, snapshots_ms=snapshots_ms)
-        samples = self.sampler.sample(fleet, bill, samples_ms, sheet)
+        series = integrate_power(trace, curves, marks_ms, itemised=True, snapshots_ms=snapshots_ms)
+        samples = self.sampler.sample(fleet, series, samples_ms, collector)
 
-        self.simulator.backlog.tasks["energy_j"] = bill.task_energy_j
-        self._add_service_rows(trace, samples_ms, sheet)
+        self.simulator.backlog.tasks["energy_j"] = series.task_energy_j
+        self._add_service_rows(trace, samples_ms, collector)
         tasks, table = rows.ended_tasks(self.simulator)
-        sheet.extend(results.ENDED_TASKS, table)
+        collector.extend(results.ENDED_TASKS, table)
         if self.spec.hosts_table:
-            self.simulator.hosts["unsampled_j"] = bill.hosts["unsampled_j"]
-            columns = rows.host_columns(self.simulator, samples_ms, bill.snapshots)
-            sheet.add(results.HOSTS, **columns, run_number=self.cadence.window_of(columns["timestamp"]))
+            self.simulator.hosts["unsampled_j"] = series.hosts["unsampled_j"]
+            columns = rows.host_columns(self.simulator, samples_ms, series.snapshots)
+            collector.add(results.HOSTS, **columns, run_number=self.time_grid.window_of(columns["timestamp"]))
         self.simulator.backlog.drop_ended()
 
         totals.end_ms = end_ms
         totals.add_ended(tasks, table)
-        totals.add_bill(bill, fleet, self.simulator.rules.contention == "stretch")
+        totals.add_series(series, fleet, self.simulator.rules.contention == "stretch")
         totals.add_coverage(fleet, begin_ms, end_ms)
         if fleet.carbon:
             totals.carbon_g = (totals.carbon_g or 0.0) + float(samples["carbon_emission"].sum())
         if len(samples_ms):
             totals.peak_w = float(samples["power_model"].max(initial=totals.peak_w or -np.inf))
         if end_ms > begin_ms:
-            self.last_hosts = bill.hosts
-        return samples, bill
+            self.last_hosts = series.hosts
+        return samples, series
 
     def latest(self, curves: Curves) -> dict[str, Any]:
         """The tables that describe the present, by path."""
@@ -141,7 +141,7 @@ class Simulation:
             tables[results.IDLE_TAIL] = rows.idle_tail(self.simulator, curves, end_ms)
         return tables
 
-    def _add_service_rows(self, trace: Trace, samples_ms: Array, sheet: Sheet) -> None:
+    def _add_service_rows(self, trace: Trace, samples_ms: Array, collector: RowCollector) -> None:
         before, tasks = trace.tasks["state"], self.simulator.backlog.tasks
         moments_ms = [
             tasks["release_ms"][(before == UPCOMING) & ~tasks["empty"]],
@@ -152,10 +152,10 @@ class Simulation:
         queued, completed, terminated, started = (
             np.searchsorted(np.sort(ms), samples_ms) for ms in moments_ms
         )
-        sheet.add(
+        collector.add(
             results.SERVICE,
             timestamp=samples_ms,
-            run_number=self.cadence.window_of(samples_ms),
+            run_number=self.time_grid.window_of(samples_ms),
             tasks_total=self.tasks_seen[0] + queued,
             tasks_pending=(before == WAITING).sum() + queued - started - terminated,
             tasks_active=(before == RUNNING).sum() + started - completed,
@@ -175,8 +175,8 @@ class Simulation:
             waiting["cores"] <= widest
         ].sum() / site_cores
         due_ms = (running["anchor_ms"] + running["work_left_ms"] / running["rate"]).max(initial=0)
-        span_ms = max(self.now_ms + queued_ms, due_ms) - self.cadence.start_ms
-        if span_ms > min(limits.MAX_SPAN_MS, limits.MAX_SAMPLES * self.cadence.sample_ms):
+        span_ms = max(self.now_ms + queued_ms, due_ms) - self.time_grid.start_ms
+        if span_ms > min(limits.MAX_SPAN_MS, limits.MAX_SAMPLES * self.time_grid.sample_ms):
             raise InputError(
                 f"this topology needs over {span_ms / DAY_MS:,.0f} days to finish the tasks, and a run is "
                 f"limited to {limits.MAX_SPAN_YEARS} years and {limits.MAX_SAMPLES:,} samples; add hosts, "

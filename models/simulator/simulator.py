@@ -1,6 +1,7 @@
 """The schedule: a compact state that is advanced from one window's edge to a later one."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +19,9 @@ from .hardware.node import governors_of
 from .layout import CLOCK, CONTROL, EVENT, GROUP, HOST, MILLICORES, NEVER, NONE, RANK, RUNNING, TIMER, Engine
 from .loop import events_in_one_instant, run_engine
 from .placement.policies import POLICIES
+from .scheduling.rules import QUEUEING_RULES
 from .trace import Trace
 
-BACKFILL_LOOKAHEAD = 1000  # Jobs behind a blocked one that a pass still tries.
 _FIRST_EVENTS = 4_000_000
 
 
@@ -29,7 +30,7 @@ _FIRST_EVENTS = 4_000_000
 class Simulator:
     rules: Rules
     fleet: Fleet
-    hosts: Array
+    hosts: Annotated[Array, HOST]
     start_ms: int
     now_ms: int
     backlog: Backlog = field(default_factory=Backlog)
@@ -128,7 +129,7 @@ class Simulator:
             "ramp_ms": self.ramp_ms,
             "tick_ms": rules.tick_ms,
             "policy": POLICIES.index(rules.policy),
-            "lookahead": BACKFILL_LOOKAHEAD if rules.queueing == "backfill" else 0,
+            "queueing": QUEUEING_RULES.index(rules.queueing),
             "per_job": rules.sharing == "per-job",
             "stretch": rules.contention == "stretch",
         }

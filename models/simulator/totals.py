@@ -10,7 +10,7 @@ from ..jit import Array
 from ..units import SECOND_MS
 from .hardware.fleet import Fleet
 from .layout import COMPLETED, SKIPPED, TERMINATED
-from .power.integration import Bill
+from .power.integration import PowerSeries
 
 
 @stored
@@ -35,11 +35,11 @@ class Totals:
     reasons: dict[str, int] = field(default_factory=dict)  # By state and reason.
     classes: dict[str, dict[str, float]] = field(default_factory=dict)
 
-    def add_bill(self, bill: Bill, fleet: Fleet, stretch: bool) -> None:
-        hosts = bill.hosts
-        self.energy_j += float(bill.energy_j.sum())
+    def add_series(self, series: PowerSeries, fleet: Fleet, stretch: bool) -> None:
+        hosts = series.hosts
+        self.energy_j += float(series.energy_j.sum())
         self.idle_j += float(hosts["idle_j"].sum())
-        self.overhead_j += bill.overhead_j
+        self.overhead_j += series.overhead_j
         self.hidden_j += float(hosts["hidden_j"].sum())
         self.saturated_host_s += float(hosts["saturated_s"].sum())
         if not stretch:

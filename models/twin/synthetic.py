@@ -23,7 +23,7 @@ _CORE_MHZ = 2400
 _FRAGMENT_MS = 2 * MINUTE_MS
 _JOBS_AN_HOUR = 42
 _LOADS = [0, 0.1, 0.25, 0.5, 0.75, 1]
-# Name, count, cores, the curve that the data sheet gives, and the watts that the hosts really draw.
+# Name, count, cores, the curve that the data collector gives, and the watts that the hosts really draw.
 _HOST_TYPES = [
     ("thin", 40, 32, (90, 330), [104, 168, 222, 282, 326, 352]),
     ("fat", 16, 64, (150, 560), [165, 212, 282, 384, 470, 540]),

@@ -13,16 +13,16 @@ from ..inputs.scenario import REFERENCE, Scenario, ScenarioSpec
 from ..inputs.tables import REJECTED, rows_between, table_of
 from ..limits import MAX_LEARNED_HOST_TYPES, MAX_SCENARIOS
 from ..outputs import results
-from ..outputs.results import Rows, Sheet
+from ..outputs.results import RowCollector, Rows
 from ..rules import TwinSpec
-from ..scenarios.what_if import Branch, Briefing
+from ..scenarios.what_if import Branch, ScenarioInput
 from ..scoring.comparison import Scores
 from ..simulator.hardware.fleet import Fleet
 from ..site.topology import FrequencyControl
 from ..units import to_iso
-from ..windowing.time_grid import Cadence
+from ..windowing.time_grid import TimeGrid
 from ..windowing.windows import Span
-from .baseline import Baseline, Harvest
+from .baseline import Baseline, SpanResults
 
 
 @stored
@@ -32,7 +32,7 @@ class Outcome:
 
     rows: Rows
     scores: Scores
-    briefings: list[Briefing]
+    scenario_inputs: list[ScenarioInput]
 
 
 @stored
@@ -45,11 +45,11 @@ class Twin:
     rejected: int = 0  # Controls and scenarios that did not fit the site.
 
     def step(self, span: Span, progress: Callable[[int], object] | None = None) -> Outcome:
-        harvest, known = Harvest(), len(self.warnings)
-        harvest.sheet.extend(results.REJECTED_RECORDS, span.rejected)
+        gathered, known = SpanResults(), len(self.warnings)
+        gathered.collector.extend(results.REJECTED_RECORDS, span.rejected)
         forks: dict[str, bytes] = {}
-        if span.cadence:
-            forks = self._play(span, span.cadence, harvest, progress)
+        if span.time_grid:
+            forks = self._play(span, span.time_grid, gathered, progress)
         replaced = {}
         if self.baseline:
             counts = span.counts | {
@@ -63,62 +63,62 @@ class Twin:
         rows = Rows(
             span.sequence,
             span.snapshot,
-            harvest.sheet.tables(),
+            gathered.collector.tables(),
             replaced,
             span.notices + self.warnings[known:],
         )
-        legs = harvest.legs() if self.branches else []
-        briefings = [
-            Briefing(branch, span, legs, dict(self.baseline.loads_seen), forks.get(branch.folder))
+        periods = gathered.periods() if self.branches else []
+        scenario_inputs = [
+            ScenarioInput(branch, span, periods, dict(self.baseline.loads_seen), forks.get(branch.folder))
             for branch in self.branches
             if self.baseline
         ]
-        return Outcome(rows, self._scores(span, harvest), briefings)
+        return Outcome(rows, self._scores(span, gathered), scenario_inputs)
 
     def _play(
-        self, span: Span, cadence: Cadence, harvest: Harvest, progress: Callable[[int], object] | None
+        self, span: Span, time_grid: TimeGrid, gathered: SpanResults, progress: Callable[[int], object] | None
     ) -> dict[str, bytes]:
         changes = list(span.sites)
         if self.baseline is None:
-            self.baseline = Baseline.begin(self.spec, cadence, changes.pop(0).site)
+            self.baseline = Baseline.begin(self.spec, time_grid, changes.pop(0).site)
             self._warn_of_site(self.baseline)
         baseline, simulation, forks = self.baseline, self.baseline.simulation, None
         while not simulation.has_played(span):
             while changes and (changes[0].from_ms or 0) <= simulation.now_ms:
                 change = changes.pop(0)
                 if not change.site.same_as(baseline.site):
-                    baseline.change_site(change, harvest.sheet)
+                    baseline.change_site(change, gathered.collector)
                     self._warn_of_site(baseline)
             if forks is None:
-                forks = self._fork(span, baseline, harvest.sheet)
+                forks = self._fork(span, baseline, gathered.collector)
             begin_ms = simulation.now_ms
-            baseline.play_block(span, harvest)
+            baseline.play_block(span, gathered)
             self._vet_controls(
                 rows_between(span.controls, "time_ms", begin_ms, simulation.now_ms),
                 simulation.fleet,
-                harvest.sheet,
+                gathered.collector,
             )
             if progress:
                 progress(simulation.totals.end_ms)
         return forks or {}
 
-    def _scores(self, span: Span, harvest: Harvest) -> Scores:
-        if not (span.cadence and self.baseline):
+    def _scores(self, span: Span, gathered: SpanResults) -> Scores:
+        if not (span.time_grid and self.baseline):
             return Scores(span.sequence, span.snapshot)
-        names = harvest.readings[0]
-        readings = {name: np.concatenate([part[name] for part in harvest.readings]) for name in names}
+        names = gathered.readings[0]
+        readings = {name: np.concatenate([part[name] for part in gathered.readings]) for name in names}
         end_ms = self.baseline.simulation.totals.end_ms
         return Scores(
             span.sequence,
             span.snapshot,
-            span.cadence,
+            span.time_grid,
             span.begin_ms,
             end_ms,
             min(span.end_ms, end_ms),
             readings,
         )
 
-    def _fork(self, span: Span, baseline: Baseline, sheet: Sheet) -> dict[str, bytes]:
+    def _fork(self, span: Span, baseline: Baseline, collector: RowCollector) -> dict[str, bytes]:
         """Starts each new scenario, and the reference that it needs, from the baseline's present state."""
         known = len(self.branches)
         for scenario in span.scenarios:
@@ -126,7 +126,7 @@ class Twin:
                 self._add_scenario(scenario, span, baseline)
             except InputError as error:
                 payload = to_json(scenario.spec.model_dump(mode="json", exclude_unset=True)).decode()
-                self._reject(sheet, "scenarios", scenario.name, str(error), payload)
+                self._reject(collector, "scenarios", scenario.name, str(error), payload)
         state = encode(baseline.simulation) if self.branches[known:] else b""
         return {branch.folder: state for branch in self.branches[known:]}
 
@@ -142,25 +142,27 @@ class Twin:
             raise InputError(f"a run is limited to {MAX_SCENARIOS} scenarios")
         scenario.check(baseline.simulation.fleet.site)
         contention = scenario.spec.contention or self.spec.scenario_contention
-        folder = f"references/{contention}-{baseline.simulation.cadence.window_of(span.begin_ms) + 1}"
+        folder = f"references/{contention}-{baseline.simulation.time_grid.window_of(span.begin_ms) + 1}"
         if all(branch.folder != folder for branch in self.branches):
             unchanged = Scenario(ScenarioSpec(name=REFERENCE, contention=contention))
             self.branches.append(Branch(unchanged, folder, span.sequence))
         self.branches.append(Branch(scenario, f"scenarios/{scenario.name}", span.sequence, folder))
 
-    def _vet_controls(self, controls: pa.Table, fleet: Fleet, sheet: Sheet) -> None:
+    def _vet_controls(self, controls: pa.Table, fleet: Fleet, collector: RowCollector) -> None:
         """Records the controls, and reports those that the simulator left out or clamped."""
         applied = [node is None or node in fleet.host_numbers for node in controls["node"].to_pylist()]
         if any(applied):
             columns = zip(
                 results.SCHEMAS[results.CONTROLS_APPLIED].names, controls.filter(applied).columns, strict=True
             )
-            sheet.add(results.CONTROLS_APPLIED, **dict(columns))
+            collector.add(results.CONTROLS_APPLIED, **dict(columns))
         for control in controls.to_pylist():
             node, cap_w = control["node"], control["cap_w"]
             if node is not None and node not in fleet.host_numbers:
                 reason = f"there is no host {node!r}; {suggestion(node, fleet.host_numbers)}"
-                self._reject(sheet, "controls", to_iso(control["time_ms"]), reason, to_json(control).decode())
+                self._reject(
+                    collector, "controls", to_iso(control["time_ms"]), reason, to_json(control).decode()
+                )
             elif cap_w:
                 groups = (
                     fleet.groups
@@ -185,7 +187,7 @@ class Twin:
         if warning not in self.warnings:
             self.warnings.append(warning)
 
-    def _reject(self, sheet: Sheet, source: str, position: str, reason: str, payload: str) -> None:
+    def _reject(self, collector: RowCollector, source: str, position: str, reason: str, payload: str) -> None:
         self.rejected += 1
         row = table_of(REJECTED, source=source, position=[position], reason=reason, payload=payload)
-        sheet.extend(results.REJECTED_RECORDS, row)
+        collector.extend(results.REJECTED_RECORDS, row)

@@ -1,6 +1,7 @@
 """Counting a task once, although a broker may deliver it twice."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,13 @@ from ..codec import stored
 from ..inputs.tables import REJECTED, TASKS, table_of
 from ..units import to_iso
 
-_SEEN = ["task_id", "release_ms"]
+_SEEN = pa.schema([TASKS.field("task_id"), TASKS.field("release_ms")])
 
 
 @stored
 @dataclass
 class RepeatFilter:
-    seen: pa.Table = field(default_factory=lambda: TASKS.empty_table().select(_SEEN))
+    seen: Annotated[pa.Table, _SEEN] = field(default_factory=_SEEN.empty_table)
 
     def sift(self, tasks: pa.Table, horizon_ms: int, reach_ms: int) -> tuple[pa.Table, pa.Table]:
         """The new tasks, and REJECTED rows for the rest.
@@ -31,13 +32,13 @@ class RepeatFilter:
         rivals = seen.filter(
             pc.call_function("is_in", [seen["task_id"]], pc.SetLookupOptions(tasks["task_id"]))
         )
-        both = pa.concat_tables([rivals, tasks.select(_SEEN)]).combine_chunks()
+        both = pa.concat_tables([rivals, tasks.select(_SEEN.names)]).combine_chunks()
         recent = both["release_ms"].to_numpy() >= horizon_ms
         kept = _unrepeated(both, recent, reach_ms)[len(rivals) :]
-        self.seen = pa.concat_tables([seen, tasks.select(_SEEN).filter(kept)]).combine_chunks()
+        self.seen = pa.concat_tables([seen, tasks.select(_SEEN.names).filter(kept)]).combine_chunks()
         if kept.all():
             return tasks, REJECTED.empty_table()
-        aside = tasks.select(_SEEN).filter(~kept)
+        aside = tasks.select(_SEEN.names).filter(~kept)
         return tasks.filter(kept), table_of(
             REJECTED,
             source="workload",

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..codec import stored
+from ..codec import stored_as
 
 
-@stored
+@stored_as("Cadence")
 @dataclass(frozen=True)
-class Cadence:
+class TimeGrid:
     start_ms: int
     window_ms: int
     sample_ms: int

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ..rules import TwinSpec
 from ..units import MINUTE_MS
-from .time_grid import Cadence
+from .time_grid import TimeGrid
 
 # Once one partition of the meter has passed a window, the others get only this long to follow.
 SIBLING_SECONDS = 1.0
@@ -118,9 +118,10 @@ class Watermark:
             return math.inf
         spec = self._spec
         start_ms = self.first_ms // MINUTE_MS * MINUTE_MS if spec.start_ms is None else spec.start_ms
-        cadence = Cadence(start_ms, spec.window_ms, spec.sample_ms)
+        time_grid = TimeGrid(start_ms, spec.window_ms, spec.sample_ms)
         return (
-            cadence.edge_at_or_before(start_ms if self.closed_ms is None else self.closed_ms) + spec.window_ms
+            time_grid.edge_at_or_before(start_ms if self.closed_ms is None else self.closed_ms)
+            + spec.window_ms
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from ..rules import TwinSpec
 from ..site.site import Site, SiteChange
 from ..units import MINUTE_MS, to_iso
 from .repeats import RepeatFilter
-from .time_grid import Cadence
+from .time_grid import TimeGrid
 
 LATE_SHARE = 0.01  # Above this share of late tasks, and at least LATE_COUNT of them, the twin warns.
 LATE_COUNT = 10
@@ -30,16 +30,16 @@ class Span:
 
     sequence: int
     snapshot: bool
-    rejected: pa.Table
+    rejected: Annotated[pa.Table, REJECTED]
     counts: dict[str, int]  # Records that were late, repeated, outside the run or set aside, so far.
     notices: list[str] = field(default_factory=list)
-    cadence: Cadence | None = None  # None while the run has not begun.
+    time_grid: TimeGrid | None = None  # None while the run has not begun.
     begin_ms: int = 0
     end_ms: int = 0  # In the final span: the earliest that the run may end.
     final: bool = False
-    tasks: pa.Table = field(default_factory=TASKS.empty_table)
-    readings: pa.Table = field(default_factory=READINGS.empty_table)
-    controls: pa.Table = field(default_factory=CONTROLS.empty_table)
+    tasks: Annotated[pa.Table, TASKS] = field(default_factory=TASKS.empty_table)
+    readings: Annotated[pa.Table, READINGS] = field(default_factory=READINGS.empty_table)
+    controls: Annotated[pa.Table, CONTROLS] = field(default_factory=CONTROLS.empty_table)
     sites: list[SiteChange] = field(default_factory=list)  # Each from the edge of a window.
     scenarios: list[Scenario] = field(default_factory=list)  # New from `begin_ms`.
 
@@ -50,15 +50,15 @@ class WindowCloser:
     """Holds records until a heartbeat passes the end of their window."""
 
     spec: TwinSpec
-    cadence: Cadence | None = None
+    time_grid: TimeGrid | None = None
     closed_ms: int = 0
     watermark_ms: int = 0
     last_record_ms: int = 0
     # Records wait in `early` until the start is known, and then in the tables.
     early: list[Arrivals] = field(default_factory=list)
-    tasks: pa.Table = field(default_factory=TASKS.empty_table)
-    readings: pa.Table = field(default_factory=READINGS.empty_table)
-    controls: pa.Table = field(default_factory=CONTROLS.empty_table)
+    tasks: Annotated[pa.Table, TASKS] = field(default_factory=TASKS.empty_table)
+    readings: Annotated[pa.Table, READINGS] = field(default_factory=READINGS.empty_table)
+    controls: Annotated[pa.Table, CONTROLS] = field(default_factory=CONTROLS.empty_table)
     sites: list[SiteChange] = field(default_factory=list)
     scenarios: list[Scenario] = field(default_factory=list)
     last_sites: dict[str, Site] = field(default_factory=dict)  # By source, so that a repeat changes nothing.
@@ -71,34 +71,34 @@ class WindowCloser:
         self._begin(arrivals)
         self.early.append(replace(arrivals, rejected=REJECTED.empty_table()))
         rejected = [arrivals.rejected]
-        if self.cadence:
+        if self.time_grid:
             for waiting in self.early:
-                rejected += self._take(waiting, self.cadence)
+                rejected += self._take(waiting, self.time_grid)
             self.early = []
         table = pa.concat_tables(rejected)
         self._count(records_rejected=len(table))
         span = Span(arrivals.sequence, arrivals.snapshot, table, dict(self.counts), self._late_notices())
-        if self.cadence and (self.begun or self.sites):
-            return self._close(span, self.cadence, arrivals.final)
+        if self.time_grid and (self.begun or self.sites):
+            return self._close(span, self.time_grid, arrivals.final)
         if arrivals.final:
-            raise InputError(f"the input ended without {'a topology' if self.cadence else 'any workload'}")
+            raise InputError(f"the input ended without {'a topology' if self.time_grid else 'any workload'}")
         return span
 
     def _begin(self, arrivals: Arrivals) -> None:
         start_ms = self.spec.start_ms
         if start_ms is None and arrivals.first_ms is not None:
             start_ms = arrivals.first_ms - arrivals.first_ms % MINUTE_MS
-        if self.cadence is None and start_ms is not None:
-            self.cadence = Cadence(start_ms, self.spec.window_ms, self.spec.sample_ms)
+        if self.time_grid is None and start_ms is not None:
+            self.time_grid = TimeGrid(start_ms, self.spec.window_ms, self.spec.sample_ms)
             self.closed_ms = self.last_record_ms = start_ms
 
-    def _take(self, arrivals: Arrivals, cadence: Cadence) -> list[pa.Table]:
+    def _take(self, arrivals: Arrivals, time_grid: TimeGrid) -> list[pa.Table]:
         """Adds an element's records to those held, and returns the ones that it sets aside."""
         horizon_ms = self.closed_ms - self.spec.repeat_horizon_ms if self.begun else 0
         tasks, repeated = self.repeats.sift(arrivals.tasks, horizon_ms, self.spec.repeat_horizon_ms)
         self._count(tasks_repeated=len(repeated))
         self._take_tasks(tasks)
-        unusable = self._take_readings(arrivals.readings, cadence)
+        unusable = self._take_readings(arrivals.readings, time_grid)
         times_ms = np.maximum(arrivals.controls["time_ms"].fill_null(0).to_numpy(), self.closed_ms)
         self.controls = _sorted(
             [self.controls, with_column(arrivals.controls, "time_ms", times_ms)], "time_ms"
@@ -123,9 +123,9 @@ class WindowCloser:
         self.last_record_ms = int(release_ms.max(initial=self.last_record_ms))
         self.tasks = _sorted([self.tasks, tasks], "release_ms", "sequence")
 
-    def _take_readings(self, readings: pa.Table, cadence: Cadence) -> pa.Table:
+    def _take_readings(self, readings: pa.Table, time_grid: TimeGrid) -> pa.Table:
         times_ms = readings["time_ms"].to_numpy()
-        outside = (times_ms <= cadence.start_ms) | (times_ms > (self.spec.end_ms or np.inf))
+        outside = (times_ms <= time_grid.start_ms) | (times_ms > (self.spec.end_ms or np.inf))
         late = ~outside & (times_ms <= self.closed_ms)
         held = _sorted([self.readings, readings.filter(~outside & ~late)], "time_ms")
         repeated = np.diff(held["time_ms"].to_numpy(), prepend=0) == 0
@@ -140,14 +140,14 @@ class WindowCloser:
             ]
         )
 
-    def _close(self, span: Span, cadence: Cadence, final: bool) -> Span:
+    def _close(self, span: Span, time_grid: TimeGrid, final: bool) -> Span:
         begin_ms = self.closed_ms
         if final:
-            end_ms = cadence.sample_at_or_after(max(self.last_record_ms, begin_ms))
+            end_ms = time_grid.sample_at_or_after(max(self.last_record_ms, begin_ms))
         else:
             # Past --end, only the end of input tells how long the tasks still queued keep the run going.
             limit_ms = self.last_record_ms if self.watermark_ms > (self.spec.end_ms or np.inf) else np.inf
-            end_ms = max(cadence.edge_at_or_before(int(min(self.watermark_ms, limit_ms))), begin_ms)
+            end_ms = max(time_grid.edge_at_or_before(int(min(self.watermark_ms, limit_ms))), begin_ms)
         if end_ms == begin_ms and not final:
             return span
         cut_ms = np.inf if final else end_ms
@@ -155,16 +155,16 @@ class WindowCloser:
         readings, self.readings = _split(self.readings, "time_ms", cut_ms + 1)
         controls, self.controls = _split(self.controls, "time_ms", cut_ms)
         scenarios, self.scenarios = self.scenarios, []
-        sites = self._due_sites(cadence, cut_ms)
+        sites = self._due_sites(time_grid, cut_ms)
         self.closed_ms, self.begun = end_ms, True
         contents = {"tasks": tasks, "readings": readings, "controls": controls, "scenarios": scenarios}
         return replace(
-            span, cadence=cadence, begin_ms=begin_ms, end_ms=end_ms, final=final, sites=sites, **contents
+            span, time_grid=time_grid, begin_ms=begin_ms, end_ms=end_ms, final=final, sites=sites, **contents
         )
 
-    def _due_sites(self, cadence: Cadence, cut_ms: float) -> list[SiteChange]:
+    def _due_sites(self, time_grid: TimeGrid, cut_ms: float) -> list[SiteChange]:
         timed = [
-            (cadence.edge_at_or_after(max(change.from_ms or 0, self.closed_ms)), change)
+            (time_grid.edge_at_or_after(max(change.from_ms or 0, self.closed_ms)), change)
             for change in self.sites
         ]
         timed.sort(key=lambda entry: entry[0])

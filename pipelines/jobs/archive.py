@@ -5,19 +5,26 @@ import os
 from ...formats.opendc import Archive, moments, write_archive
 from ...formats.run.journal import Journal
 from ...formats.run.reader import Run
+from ...models.calibration.calibrator import Calibrator
 from ...models.errors import InputError
 from ...models.outputs import results
-from ...models.windowing.time_grid import Cadence
+from ...models.windowing.time_grid import TimeGrid
 from .remote_inputs import storage_for
 
 
-def archive(folder: str | os.PathLike[str], window: int) -> Archive:
-    """Writes `simulator/opendc/run_<window>/` from the run's journal, which it simulates again."""
+def archive(folder: str | os.PathLike[str], window: int, *, calibrator: Calibrator | None = None) -> Archive:
+    """Writes `simulator/opendc/run_<window>/` from the run's journal, which it simulates again.
+
+    A run that was made with a `calibrator` needs the same one, as it was at the start.
+    """
     run = Run(folder, storage_for(os.fspath(folder)))
-    spec, totals = run.settings.twin_spec(), run.document(results.SIMULATOR_TOTALS)
+    spec, totals = (
+        run.settings.with_options(calibrator=calibrator).twin_spec(),
+        run.document(results.SIMULATOR_TOTALS),
+    )
     if not totals:
         raise InputError(f"{run.root} has not closed a window yet")
-    last = Cadence(totals["start_ms"], spec.window_ms, spec.sample_ms).window_of(totals["end_ms"])
+    last = TimeGrid(totals["start_ms"], spec.window_ms, spec.sample_ms).window_of(totals["end_ms"])
     if not 1 <= window <= last:
         raise InputError(f"--window {window}: {run.root} has windows 1 to {last:,}")
     moment = next(moments(Journal(run.root, run.storage).read(), spec, [window]), None)

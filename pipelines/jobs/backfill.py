@@ -7,7 +7,7 @@ from typing import Any
 
 from ...config.settings import Settings
 from ...dashboard.report import write_report
-from ...formats.inputs.batches import portions
+from ...formats.inputs.batches import batch_arrivals
 from ...formats.inputs.extent import Extent
 from ...formats.inputs.load import Inputs
 from ...formats.run.journal import Journal
@@ -120,7 +120,7 @@ def _prepare(inputs: Inputs, folder: str, overwrite: bool) -> _Prepared:
     }
     run = create_run(folder, inputs.settings, metadata, storage_for(folder), overwrite)
     journal = Journal(run.folder, run.storage)
-    for arrivals in portions(inputs):
+    for arrivals in batch_arrivals(inputs):
         journal.append(arrivals)
     simulator = inputs.settings.services.simulator
     begin_ms, end_ms = Extent.of(inputs.tasks).span_ms

@@ -22,4 +22,6 @@ def resolve_settings(config: Config = None, **options: Any) -> Settings:
             bounds[key] = parse_time(text, settings.inputs.timezone, settings.inputs.date_order)
         except InputError as error:
             raise InputError(f"--{key}: {error}") from None
+    if settings.calibration == "custom" and settings.twin_spec().calibrator is None:
+        raise InputError("calibration is custom, which needs a calibrator: pass `calibrator=` from Python")
     return settings.with_options(**bounds)

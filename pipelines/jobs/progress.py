@@ -9,7 +9,7 @@ Progress = Callable[[str, float], object]  # Takes the present stage and the sha
 
 
 def unseen(stage: str, share: float) -> None:
-    """The Progress of a caller who does not watch."""
+    """The Progress of a caller who does not monitor."""
 
 
 class _Follower(logging.Handler):

@@ -30,7 +30,7 @@ from ..runners.beam_options import is_in_process
 from ..runners.runner import run_pipeline
 from .options import Config, resolve_settings
 from .remote_inputs import configure_storage, for_workers, is_remote, storage_for
-from .stream_monitor import OnPulse, Watch
+from .stream_monitor import OnPulse, StreamMonitor
 from .stream_plan import PlannedSite, plan_sites
 
 _DRAIN_SECONDS = (
@@ -140,10 +140,10 @@ def _run(job: Stream, beam_options: Sequence[str], on_pulse: OnPulse) -> None:
     storage = storage_for(job.out)
     for site in job.sites:
         write_status(site.folder, Status(), storage)
-    watch = Watch({site.name: Run(site.folder, storage) for site in job.sites}, on_pulse)
+    monitor = StreamMonitor({site.name: Run(site.folder, storage) for site in job.sites}, on_pulse)
     in_process = is_in_process(beam_options)
-    signals = _stopping_on_signals(StopRequest(job.out, storage), lambda: in_process or watch.has_begun())
-    with signals as asked_at, watch.running():
+    signals = _stopping_on_signals(StopRequest(job.out, storage), lambda: in_process or monitor.has_begun())
+    with signals as asked_at, monitor.running():
         if in_process:
             run_pipeline(job.build, beam_options)
             return
@@ -151,7 +151,7 @@ def _run(job: Stream, beam_options: Sequence[str], on_pulse: OnPulse) -> None:
 
         def is_done() -> bool:
             is_overdue = bool(asked_at) and time.monotonic() > asked_at[0] + _DRAIN_SECONDS
-            return watch.has_drained(must_stop=job.exit_at_end or bool(asked_at)) or is_overdue
+            return monitor.has_drained(must_stop=job.exit_at_end or bool(asked_at)) or is_overdue
 
         shards = parallelism(beam_options)
         name = f"shadowatt-stream-{hashlib.sha256(job.out.encode()).hexdigest()[:8]}"

@@ -76,7 +76,7 @@ class _Site:
         return Snapshots(self.run.folder, self.run.storage).newest_complete() == status.sequence
 
 
-class Watch:
+class StreamMonitor:
     """Keeps each run's summary fresh, completes a run whose input has ended, and reports to `on_pulse`."""
 
     def __init__(self, runs: Mapping[str, Run], on_pulse: OnPulse) -> None:

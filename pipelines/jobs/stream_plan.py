@@ -15,7 +15,7 @@ from ...formats.inputs.site import load_site
 from ...formats.parsing.findings import Findings
 from ...formats.run.reader import METADATA, SETTINGS, Run
 from ...formats.run.resuming import check_fit, has_input, streamed_run
-from ...formats.run.writer import check_vacant, create_run, write_json
+from ...formats.run.writer import check_vacant, create_run, upgrade_run, write_json
 from ...formats.storage import Storage
 from ...live.intake.live_site import LiveSite
 from ...models.calibration.grid.candidates import check_grid
@@ -51,6 +51,7 @@ class PlannedSite:
         }
         if earlier is None:
             return create_run(self.live.folder, settings, metadata, storage, overwrite=True)
+        upgrade_run(earlier)
         write_json(f"{earlier.folder}/{METADATA}", earlier.metadata | metadata, storage)
         in_force = yaml.safe_dump(settings.in_force(), sort_keys=False)
         storage.write(f"{earlier.folder}/{SETTINGS}", in_force.encode())

@@ -40,6 +40,6 @@ def test_threads_decode_side_by_side_while_garbage_collections_interrupt_them():
 
 def test_a_newer_format_and_foreign_bytes_are_refused():
     with pytest.raises(InputError, match="newer Shadowatt"):
-        codec.decode(b"SHWT\x02" + codec.encode(1)[5:])
+        codec.decode(b"SHWT\xff" + codec.encode(1)[5:])
     with pytest.raises(InputError, match="not state"):
         codec.decode(b"something else entirely")

@@ -134,8 +134,8 @@ def play(site, task_table, reading_table=None, *, controls=None, scenarios=(), h
         outcome = steps["twin"].step(steps["closer"].step(arrivals))
         played.add(outcome.rows)
         played.add(steps["comparison"].step(outcome.scores))
-        for briefing in outcome.briefings:
-            played.add(steps.setdefault(briefing.branch.folder, WhatIf()).step(briefing))
+        for scenario_input in outcome.scenario_inputs:
+            played.add(steps.setdefault(scenario_input.branch.folder, WhatIf()).step(scenario_input))
         if not final:
             steps = codec.decode(codec.encode(steps))
     played.twin = steps["twin"]

@@ -9,7 +9,7 @@ from ...live.kafka.publications import Publications
 from ...models import codec
 from ...models.inputs.arrivals import Arrivals
 from ...models.outputs.results import Rows
-from ...models.scenarios.what_if import Briefing
+from ...models.scenarios.what_if import ScenarioInput
 from ...models.scoring.comparison import Scores
 from ...models.twin.twin import Outcome
 from ...models.windowing.windows import Span
@@ -27,5 +27,5 @@ class StoredCoder(Coder):
         return 1
 
 
-for _element in (Arrivals, Span, Outcome, Scores, Briefing, Rows, Publications):
+for _element in (Arrivals, Span, Outcome, Scores, ScenarioInput, Rows, Publications):
     registry.register_coder(_element, StoredCoder)

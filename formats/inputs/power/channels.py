@@ -14,7 +14,7 @@ from ....models.errors import InputError
 from ...parsing.findings import Findings, counted, listed
 from ...parsing.numbers import NO_VALUE, looks_numeric, numbers, units_beside
 from ...parsing.series import is_time_name, time_columns
-from ...parsing.source_table import Column, Floats, Sheet, key, pc, to_numpy
+from ...parsing.source_table import Column, Floats, SourceTable, key, pc, to_numpy
 from .headers import FACTORS, JOULES, WATTS, Header, choose, read_headers, unit_named
 
 _LABEL = re.compile(
@@ -36,7 +36,9 @@ class Channel:
     values: Floats  # W or J; NaN where the cell held none.
 
 
-def label_rows(sheet: Sheet, when: Column, inputs: InputSettings) -> tuple[list[Column], list[str], Rows]:
+def label_rows(
+    sheet: SourceTable, when: Column, inputs: InputSettings
+) -> tuple[list[Column], list[str], Rows]:
     """The columns that say whose row it is, the labels that they form, and each row's label."""
     columns = _label_columns(sheet, when, inputs)
     if not columns:
@@ -49,7 +51,7 @@ def label_rows(sheet: Sheet, when: Column, inputs: InputSettings) -> tuple[list[
     return columns, encoded.dictionary.to_pylist(), to_numpy(encoded.indices)
 
 
-def _label_columns(sheet: Sheet, when: Column, inputs: InputSettings) -> list[Column]:
+def _label_columns(sheet: SourceTable, when: Column, inputs: InputSettings) -> list[Column]:
     if inputs.power_node_column:
         return [sheet.chosen(name, "--power-node-column") for name in inputs.power_node_column.split(",")]
     times = {column.name for column in time_columns(sheet)}
@@ -76,7 +78,7 @@ def _repeats(when: Column, labels: list[Column]) -> float:
 
 
 def read_channels(
-    sheet: Sheet,
+    sheet: SourceTable,
     times_ms: NDArray[np.int64],
     labelling: tuple[list[Column], list[str], Rows],
     inputs: InputSettings,
@@ -118,7 +120,7 @@ def read_channels(
     return channels
 
 
-def _value_columns(sheet: Sheet, label_columns: list[Column], inputs: InputSettings) -> list[Column]:
+def _value_columns(sheet: SourceTable, label_columns: list[Column], inputs: InputSettings) -> list[Column]:
     taken = {column.name for column in [*label_columns, *time_columns(sheet)]} | {"column 1"}
     headers = read_headers(sheet.names)
     unstated = not inputs.power_columns and not any(h.quantity in ("power", "energy") for h in headers)
@@ -153,7 +155,7 @@ def _unit(header: Header, written_beside: list[str], inputs: InputSettings) -> s
     return "J" if is_energy else "W"
 
 
-def _in_base_unit(sheet: Sheet, column: Column, unit: str, inputs: InputSettings) -> Floats:
+def _in_base_unit(sheet: SourceTable, column: Column, unit: str, inputs: InputSettings) -> Floats:
     family = WATTS if unit in WATTS else JOULES
 
     def relative(written: str) -> float | None:
@@ -176,7 +178,7 @@ def _one_a_time(rows: Rows, times_ms: Any, values: Floats, repeats: Any) -> Rows
     return rows[first]
 
 
-def _report_repeats(sheet: Sheet, repeats: Any, findings: Findings) -> None:
+def _report_repeats(sheet: SourceTable, repeats: Any, findings: Findings) -> None:
     if repeats.mean() > _MOST_REPEATS:
         raise InputError(
             f"{sheet.source}: {counted(repeats.sum(), 'row')}, from {sheet.position(repeats.argmax())} on, "

@@ -14,7 +14,7 @@ from ....models.inputs.tables import READINGS, table_of
 from ....models.units import SECOND_MS, to_iso
 from ...parsing.findings import Findings, counted, listed
 from ...parsing.series import is_time_name, time_column, timed_rows
-from ...parsing.source_table import Floats, Mask, Sheet, key, words
+from ...parsing.source_table import Floats, Mask, SourceTable, key, words
 from ...parsing.tables import is_parquet, parse_csv, read_sheet
 from ...parsing.text import read_text
 from ...parsing.time_columns import TimeRules
@@ -65,7 +65,7 @@ def read_power(path: Path, inputs: InputSettings, origin_ms: int, findings: Find
     return _readings(times, watts, kind != "power", sheet.source, findings)
 
 
-def _read_table(path: Path, inputs: InputSettings, findings: Findings) -> Sheet:
+def _read_table(path: Path, inputs: InputSettings, findings: Findings) -> SourceTable:
     def is_time(name: str) -> bool:
         return key(name) == key(inputs.power_time_column) if inputs.power_time_column else is_time_name(name)
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 from ....models.errors import InputError
 from ...parsing.documents import parse_json
 from ...parsing.findings import Findings
-from ...parsing.source_table import Column, Sheet
+from ...parsing.source_table import Column, SourceTable
 
 
-def parse_prometheus(text: str, path: Path, findings: Findings) -> Sheet:
+def parse_prometheus(text: str, path: Path, findings: Findings) -> SourceTable:
     times, names, values = [], [], []
     for index, series in enumerate(_result(parse_json(text, path), path, findings)):
         samples = series.get("values", [series.get("value")]) if isinstance(series, dict) else None
@@ -21,7 +21,7 @@ def parse_prometheus(text: str, path: Path, findings: Findings) -> Sheet:
         times += [ascii(sample[0]).strip("'") for sample in samples]
         values += [ascii(sample[1]).strip("'") for sample in samples]
     cells = {"time": times, "series": names, "value": values}
-    return Sheet(str(path), [Column(name, pa.array(cells[name], pa.string())) for name in cells])
+    return SourceTable(str(path), [Column(name, pa.array(cells[name], pa.string())) for name in cells])
 
 
 def _result(document: Any, path: Path, findings: Findings) -> list[Any]:

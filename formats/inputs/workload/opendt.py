@@ -16,7 +16,7 @@ from ....models.inputs.records import SchedulingClass
 from ....models.inputs.tables import reserved_mib, tasks_table
 from ...parsing.findings import Findings, listed
 from ...parsing.numbers import bounded, numbers
-from ...parsing.source_table import Column, Floats, Sheet, key, matches, pc, to_numpy
+from ...parsing.source_table import Column, Floats, SourceTable, key, matches, pc, to_numpy
 from ...parsing.tables import read_sheet
 from ...parsing.time_columns import TimeRules, read_times
 
@@ -63,7 +63,7 @@ def read_opendt(
     )
 
 
-def _as_text(values: Any, column: Column, sheet: Sheet) -> Any:
+def _as_text(values: Any, column: Column, sheet: SourceTable) -> Any:
     """Ids as text, null where empty. A table with a gap in it turns 12 into 12.0."""
     try:
         if pa.types.is_floating(values.type):
@@ -74,12 +74,12 @@ def _as_text(values: Any, column: Column, sheet: Sheet) -> Any:
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
-def _optional_text(sheet: Sheet, name: str) -> Any:
+def _optional_text(sheet: SourceTable, name: str) -> Any:
     column = sheet.find(name)
     return _as_text(column.values, column, sheet) if column else pa.nulls(len(sheet), pa.string())
 
 
-def _unique_ids(sheet: Sheet) -> Any:
+def _unique_ids(sheet: SourceTable) -> Any:
     column = sheet.need("id", "task_id")
     ids = _as_text(column.values, column, sheet)
     sheet.refuse(column, to_numpy(ids.is_null()), "is not an id; every task needs one")
@@ -90,7 +90,7 @@ def _unique_ids(sheet: Sheet) -> Any:
     return ids
 
 
-def _times(sheet: Sheet, column: Column, inputs: InputSettings, required: bool = False) -> Floats:
+def _times(sheet: SourceTable, column: Column, inputs: InputSettings, required: bool = False) -> Floats:
     times_ms = read_times(sheet, column, TimeRules.of(inputs, unit="ms")).early_ms
     given = matches(column.values, r"\w") if column.is_text else np.zeros(len(sheet), bool)
     sheet.refuse(column, np.isnan(times_ms) & (required | given), "is not a time")
@@ -98,7 +98,7 @@ def _times(sheet: Sheet, column: Column, inputs: InputSettings, required: bool =
 
 
 def _releases(
-    sheet: Sheet, submission_ms: Floats, job_ids: Any, inputs: InputSettings, findings: Findings
+    sheet: SourceTable, submission_ms: Floats, job_ids: Any, inputs: InputSettings, findings: Findings
 ) -> NDArray[np.int64]:
     release_ms = submission_ms.copy()
     if (column := sheet.find("release_time")) and inputs.schedule_from == "start":
@@ -115,7 +115,7 @@ def _releases(
     return release_ms.astype(np.int64)
 
 
-def _sensitivities(sheet: Sheet, inputs: InputSettings) -> Floats | None:
+def _sensitivities(sheet: SourceTable, inputs: InputSettings) -> Floats | None:
     if not (column := sheet.find("cpu_sensitivity")):
         return None
     values = numbers(sheet, column, inputs.decimal)
@@ -123,7 +123,7 @@ def _sensitivities(sheet: Sheet, inputs: InputSettings) -> Floats | None:
     return values
 
 
-def _classes(sheet: Sheet) -> Any:
+def _classes(sheet: SourceTable) -> Any:
     stated = pc.utf8_lower(_optional_text(sheet, "scheduling_class"))
     for row, name in enumerate(stated.to_pylist() if stated.null_count < len(stated) else []):
         if name is not None and name not in _CLASSES:
@@ -141,7 +141,7 @@ def _classes(sheet: Sheet) -> Any:
     return pc.coalesce(stated, pa.array(inferred, pa.string()))
 
 
-def _warn_of_unused_columns(sheet: Sheet, findings: Findings) -> None:
+def _warn_of_unused_columns(sheet: SourceTable, findings: Findings) -> None:
     nothing = (None, 0, -1, [], "0", "0.0", "-1", "[]", "false", "False")
     columns = [column for name in _NOT_SIMULATED if (column := sheet.find(name))]
     if used := [column.name for column in columns if any(cell not in nothing for cell in _distinct(column))]:
@@ -176,7 +176,7 @@ def _read_fragments(
     return {"fragment_counts": counts, "durations_ms": durations_ms, "usages_mhz": usages_mhz}
 
 
-def _owners(sheet: Sheet, task_ids: Any, tasks_path: Path) -> NDArray[np.int32]:
+def _owners(sheet: SourceTable, task_ids: Any, tasks_path: Path) -> NDArray[np.int32]:
     """The row in the tasks table of each fragment's task."""
     column = sheet.need("task_id", "id")
     if pa.types.is_nested(column.values.type):

@@ -15,7 +15,7 @@ from ....models.errors import InputError
 from ....models.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from ...parsing.findings import Findings, listed
 from ...parsing.numbers import numbers
-from ...parsing.source_table import Column, Floats, Mask, Sheet, matches, pc, to_numpy
+from ...parsing.source_table import Column, Floats, Mask, SourceTable, matches, pc, to_numpy
 from ...parsing.time_columns import TimeRules, Times, read_times, shared_date_order
 from .jobs import Jobs, first_reason
 from .sacct_lines import COMMAND, read_job_rows
@@ -68,7 +68,7 @@ def read_sacct(path: Path, head: list[str], inputs: InputSettings, findings: Fin
     return jobs.where(~timeless & ~repeated)
 
 
-def _require_fields(sheet: Sheet) -> None:
+def _require_fields(sheet: SourceTable) -> None:
     for names in (
         ("Start", "Submit", "End"),
         ("Elapsed", "ElapsedRaw", "End"),
@@ -80,12 +80,12 @@ def _require_fields(sheet: Sheet) -> None:
             )
 
 
-def _text(sheet: Sheet, name: str) -> Any:
+def _text(sheet: SourceTable, name: str) -> Any:
     column = sheet.find(name)
     return column.values if column else pa.nulls(len(sheet), pa.string())
 
 
-def _times(sheet: Sheet, inputs: InputSettings, findings: Findings) -> tuple[Floats, Floats, Floats]:
+def _times(sheet: SourceTable, inputs: InputSettings, findings: Findings) -> tuple[Floats, Floats, Floats]:
     """Submission, start and run time."""
     columns = [sheet.find(name) or Column(name, pa.repeat("", len(sheet))) for name in _TIME_FIELDS]
     rules = TimeRules.of(inputs, date_order=inputs.date_order or shared_date_order(columns))
@@ -114,7 +114,9 @@ def _times(sheet: Sheet, inputs: InputSettings, findings: Findings) -> tuple[Flo
     return submit.early_ms, start_ms, duration_ms
 
 
-def _implied_starts(sheet: Sheet, submit: Times, end: Times, elapsed_ms: Floats, findings: Findings) -> Times:
+def _implied_starts(
+    sheet: SourceTable, submit: Times, end: Times, elapsed_ms: Floats, findings: Findings
+) -> Times:
     if not sheet.find("Elapsed", "ElapsedRaw"):
         raise InputError(f"{sheet.source}: the field Start is missing; export with `{COMMAND}`")
     guess = "Elapsed before its End" if sheet.find("End") else "at its submission"
@@ -123,7 +125,7 @@ def _implied_starts(sheet: Sheet, submit: Times, end: Times, elapsed_ms: Floats,
     return Times(start_ms, start_ms, submit.reading)
 
 
-def _instants(sheet: Sheet, column: Column, rules: TimeRules) -> Times:
+def _instants(sheet: SourceTable, column: Column, rules: TimeRules) -> Times:
     none = matches(column.values, _NONE)
     times = read_times(sheet, Column(column.name, pc.if_else(pa.array(none), "", column.values)), rules)
     sheet.refuse(column, np.isnan(times.early_ms) & ~none, "is not a time")
@@ -132,7 +134,7 @@ def _instants(sheet: Sheet, column: Column, rules: TimeRules) -> Times:
     return Times(early_ms, late_ms, times.reading)
 
 
-def _span_ms(sheet: Sheet, name: str) -> Floats:
+def _span_ms(sheet: SourceTable, name: str) -> Floats:
     """A field such as 1-04:48:00 or 59:59.900."""
     if not (column := sheet.find(name)):
         return np.full(len(sheet), np.nan)
@@ -153,13 +155,15 @@ def _span_ms(sheet: Sheet, name: str) -> Floats:
     return np.where(valid, total_ms, np.nan)
 
 
-def _cpu_time_ms(sheet: Sheet) -> Floats:
+def _cpu_time_ms(sheet: SourceTable) -> Floats:
     if sheet.find("TotalCPU"):
         return _span_ms(sheet, "TotalCPU")
     return _span_ms(sheet, "UserCPU") + np.nan_to_num(_span_ms(sheet, "SystemCPU"))
 
 
-def _each_distinct(sheet: Sheet, column: Column | None, parse: Callable[[str], float], what: str) -> Floats:
+def _each_distinct(
+    sheet: SourceTable, column: Column | None, parse: Callable[[str], float], what: str
+) -> Floats:
     """Parses each distinct text once: a log has few sizes and counts. `parse` raises ValueError."""
     if column is None:
         return np.full(len(sheet), np.nan)
@@ -173,7 +177,7 @@ def _each_distinct(sheet: Sheet, column: Column | None, parse: Callable[[str], f
     return np.array(values, float)[indices]
 
 
-def _resource(sheet: Sheet, name: str, parse: Callable[[str], float]) -> Floats:
+def _resource(sheet: SourceTable, name: str, parse: Callable[[str], float]) -> Floats:
     """One entry of a list such as `cpu=16,mem=32G,node=1`."""
     entry = re.compile(rf"(?:^|,){name}=([^,]*)")
 
@@ -183,7 +187,7 @@ def _resource(sheet: Sheet, name: str, parse: Callable[[str], float]) -> Floats:
     return _each_distinct(sheet, sheet.find("AllocTRES"), parse_entry, "a list such as cpu=16,mem=32G")
 
 
-def _count(sheet: Sheet, resource: str, *names: str) -> Floats:
+def _count(sheet: SourceTable, resource: str, *names: str) -> Floats:
     column = sheet.find(*names)
     stated = _each_distinct(sheet, column, _parse_count, "a count")
     counts = np.where(np.isnan(stated), _resource(sheet, resource, _parse_count), stated)
@@ -216,7 +220,7 @@ def _memory(text: str) -> tuple[float, str]:
     return float(mib), per
 
 
-def _memory_mib(sheet: Sheet, cpus: Floats, nodes: Floats) -> Floats:
+def _memory_mib(sheet: SourceTable, cpus: Floats, nodes: Floats) -> Floats:
     column, what = sheet.find("ReqMem"), "a size such as 32G, 4000Mc or 2000Mn"
     asked = _each_distinct(sheet, column, lambda text: _memory(text)[0], what)
     per = _each_distinct(sheet, column, lambda text: "cn".find(_memory(text)[1] or "?"), what)
@@ -236,7 +240,7 @@ def _listed_again(jobs: Jobs) -> Mask:
     return repeated
 
 
-def _warn_of_doubts(sheet: Sheet, jobs: Jobs, findings: Findings) -> None:
+def _warn_of_doubts(sheet: SourceTable, jobs: Jobs, findings: Findings) -> None:
     clusters = [name for name in _text(sheet, "Cluster").unique().to_pylist() if name]
     if len(clusters) > 1:
         findings.warnings.append(f"{sheet.source}: the clusters {listed(clusters)} are simulated as one site")

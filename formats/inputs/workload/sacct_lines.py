@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ....models.errors import InputError
 from ...parsing.findings import Findings, counted
-from ...parsing.source_table import Column, Mask, Sheet, key, matches, pc, to_numpy
+from ...parsing.source_table import Column, Mask, SourceTable, key, matches, pc, to_numpy
 from ...parsing.text import line_blocks
 
 COMMAND = (
@@ -56,7 +56,7 @@ def _is_id_name(name: str) -> bool:
     return key(name) in ("jobid", "jobidraw")
 
 
-def read_job_rows(path: Path, head: list[str], fields: str | None, findings: Findings) -> Sheet:
+def read_job_rows(path: Path, head: list[str], fields: str | None, findings: Findings) -> SourceTable:
     """`head` is the file's first lines, and `fields` the `--format` list of a log without a header."""
     if layout := _header(head):
         if above := sum(bool(re.search(r"\w", line)) for line in head[: layout.header_line - 1]):
@@ -95,7 +95,7 @@ def _given_layout(fields: str, head: list[str], path: Path) -> _Layout:
     return _Layout(names, separator)
 
 
-def _read_lines(path: Path, layout: _Layout, findings: Findings) -> Sheet:
+def _read_lines(path: Path, layout: _Layout, findings: Findings) -> SourceTable:
     width, wanted = len(layout.names), layout.wanted
     pieces, odd_lines, odd_texts, steps = [], [], [], 0
     for lines, numbers in line_blocks(path):
@@ -123,7 +123,7 @@ def _read_lines(path: Path, layout: _Layout, findings: Findings) -> Sheet:
         )
     findings.set_aside(str(path), f"the line does not have the header's {width} fields", odd_lines, odd_texts)
     columns = [Column(layout.names[index], table[name].combine_chunks()) for name, index in wanted.items()]
-    return Sheet(str(path), columns, table["line"].to_numpy(), layout.separator)
+    return SourceTable(str(path), columns, table["line"].to_numpy(), layout.separator)
 
 
 def _broken_lines(cells: Any, layout: _Layout) -> list[list[int]]:

@@ -11,7 +11,7 @@ from ....models.errors import InputError
 from ....models.units import SECOND_MS, to_iso
 from ...parsing.findings import Findings, counted
 from ...parsing.numbers import numbers
-from ...parsing.source_table import Column, Floats, Mask, Sheet, matches, pc, to_numpy
+from ...parsing.source_table import Column, Floats, Mask, SourceTable, matches, pc, to_numpy
 from ...parsing.text import line_blocks
 from .jobs import Jobs, first_reason
 
@@ -84,7 +84,7 @@ def read_swf(path: Path, findings: Findings) -> Jobs:
     return jobs.where(~parts & ~np.isnan(submission_ms))
 
 
-def _read_lines(path: Path, findings: Findings) -> tuple[Sheet, list[str]]:
+def _read_lines(path: Path, findings: Findings) -> tuple[SourceTable, list[str]]:
     pieces, comments, short_lines, short_texts = [], [], [], []
     for lines, numbers_of_lines in line_blocks(path):
         lines = pc.utf8_trim_whitespace(lines)
@@ -103,7 +103,7 @@ def _read_lines(path: Path, findings: Findings) -> tuple[Sheet, list[str]]:
         raise InputError(f"{path}: {short_lines[0]} and most others lack the {_FIELD_COUNT} fields of SWF")
     findings.set_aside(str(path), f"the line has fewer than {_FIELD_COUNT} fields", short_lines, short_texts)
     columns = [Column(name, table[name].combine_chunks()) for name in _FIELDS]
-    return Sheet(str(path), columns, table["line"].to_numpy(), " "), comments
+    return SourceTable(str(path), columns, table["line"].to_numpy(), " "), comments
 
 
 def _origin_ms(comments: list[str], path: Path, findings: Findings) -> int:

@@ -1,7 +1,7 @@
 """The online fit: decayed normal equations, a pull toward the configured curves, and a refit each window."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ...units import DAY_MS, MINUTE_MS
 from ..interface import Block
 from ..least_squares import solve_non_negative
 from ..prediction.correction import FAST_HALF_LIFE_MS, RESIDUALS, SLOW_HALF_LIFE_MS
-from ..screening import new_screen, trust_reading
+from ..screening import SCREEN, new_screen, trust_reading
 
 HALF_LIFE_MS = 2.0 * DAY_MS  # Of metered time: a silent meter makes the fit forget nothing.
 # The model's errors last, so evidence is counted in time rather than in readings: each
@@ -41,10 +41,10 @@ class Fit:
     # For each of the correction's two memories: decayed sums of the features, and last of the watts.
     # Kept apart, they give the mean residual of any later solution.
     recent: Array
-    residuals: Array  # One RESIDUALS.
-    screen: Array
+    residuals: Annotated[Array, RESIDUALS]
+    screen: Annotated[Array, SCREEN]
     noise: Array  # Decayed sums of squared relative errors, and of their evidence.
-    tenure: Array = field(default_factory=lambda: np.zeros(1, _TENURE))
+    tenure: Annotated[Array, _TENURE] = field(default_factory=lambda: np.zeros(1, _TENURE))
 
     @classmethod
     def starting_at(cls, solution: Array) -> "Fit":

@@ -1,6 +1,7 @@
 """Calibration that learns each host type's whole load-to-power curve."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from ...simulator.hardware.curves import Curves
 from ...simulator.hardware.fleet import Fleet
 from ...simulator.power.playback import Accumulator
 from ...simulator.trace import Trace
-from ..interface import Block, Calibration, Lesson
+from ..interface import Block, Calibration, CalibrationResult
+from ..power_method import PowerMethod
 from .features import SEGMENTS, channel_count, features_of
 from .fitting import Fit
 from .model import CurveModel
@@ -20,7 +22,7 @@ PROPERTY = "cpuPowerModel.points"
 
 @stored
 @dataclass
-class CurveLearner:
+class CurveLearner(PowerMethod):
     fleet: Fleet
     idle_factor: float
     fit: Fit
@@ -31,12 +33,12 @@ class CurveLearner:
         self._model = CurveModel(self.fleet, self.idle_factor)
 
     @classmethod
-    def begin(cls, fleet: Fleet, idle_factor: float, now_ms: int) -> "CurveLearner":
+    def begin(cls, fleet: Fleet, idle_factor: float, now_ms: int) -> Self:
         model = CurveModel(fleet, idle_factor)
         meter = Accumulator(now_ms, np.zeros(channel_count(len(model.learned))))
         return cls(fleet, idle_factor, Fit.starting_at(model.prior), meter)
 
-    def in_force(self) -> Curves:
+    def curves(self) -> Curves:
         return (
             self._model.curves(np.zeros(1, np.int64), self.fit.solution[None])
             if self.fitted
@@ -46,8 +48,8 @@ class CurveLearner:
     def topology(self) -> str | None:
         return self._model.topologies(self.fit.solution[None])[0] if self.fitted else None
 
-    def learn(self, trace: Trace, block: Block) -> Lesson:
-        model, before = self._model, self.in_force()
+    def learn(self, trace: Trace, block: Block) -> CalibrationResult:
+        model, before = self._model, self.curves()
         features, known_w = features_of(trace, block, before.table[0], model.learned, self.meter)
         known_w += self.fleet.curves.overhead_w.sum()
         solutions, refits, residuals = self.fit.learn(
@@ -62,11 +64,13 @@ class CurveLearner:
                 ends_ms.tolist(), refits["mape"][refitted].tolist(), model.topologies(solutions), strict=True
             )
         ]
-        return Lesson(Curves.joined([before, model.curves(ends_ms, solutions)]), calibrations, residuals)
+        return CalibrationResult(
+            Curves.joined([before, model.curves(ends_ms, solutions)]), calibrations, residuals
+        )
 
-    def adopt(self, fleet: Fleet, now_ms: int) -> "CurveLearner":
+    def adopt(self, fleet: Fleet, now_ms: int) -> Self:
         """A learner for new hardware. Types that remain keep their evidence; the constant starts anew."""
-        learner = CurveLearner.begin(fleet, self.idle_factor, now_ms)
+        learner = self.begin(fleet, self.idle_factor, now_ms)
         old, new = self._model, learner._model
         shared = [key for key in new.keys if key in old.keys]
         if not self.fitted or not shared:

@@ -1,8 +1,10 @@
 """OpenDT's calibration, made causal: one host property, chosen from a grid by its recent MAPE."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from pydantic_core import to_json
@@ -13,14 +15,25 @@ from ...jit import Array
 from ...rules import GridSpec, TwinSpec
 from ...simulator.hardware.curves import Curves, curves_of
 from ...simulator.hardware.fleet import Fleet
-from ...simulator.power.integration import Bill, price
+from ...simulator.layout import NEVER
+from ...simulator.power.integration import PowerSeries, integrate_power
 from ...simulator.power.playback import Accumulator
+from ...simulator.simulation import Simulation
 from ...simulator.simulator import Simulator
 from ...simulator.trace import Trace
 from ...site.site import Site
 from ...windowing.windows import Span
-from ..interface import Block, Calibration, Lesson
-from .candidates import Scoreboard, candidate_host, candidate_topology, grid_values, value_in
+from ..interface import Block, Calibration, CalibrationResult, Method, PlayedBlock
+from ..power_method import PowerMethod
+from .candidates import (
+    Scoreboard,
+    candidate_host,
+    candidate_topology,
+    changes_schedule,
+    check_grid,
+    grid_values,
+    value_in,
+)
 
 
 @dataclass
@@ -43,10 +56,12 @@ class _Grid:
     def _json(self, candidate: int) -> str:
         return to_json(self.sites[candidate].topology.as_written()).decode()
 
-    def _choose(self, block: Block, bills: list[Bill]) -> tuple[list[tuple[int, int]], list[Calibration]]:
+    def _choose(
+        self, block: Block, candidates: list[PowerSeries]
+    ) -> tuple[list[tuple[int, int]], list[Calibration]]:
         """When which candidate comes into force, from the block's beginning on, and the calibrations."""
         predicted_w = np.array(
-            [block.metered(meter, bill) for meter, bill in zip(self.meters, bills, strict=True)]
+            [block.metered(meter, series) for meter, series in zip(self.meters, candidates, strict=True)]
         )
         reigns, calibrations = [(block.begin_ms, self.board.chosen)], []
         values = [value_in(self.grid, site.topology) for site in self.sites]
@@ -66,13 +81,13 @@ def _meters(grid: GridSpec, now_ms: int) -> list[Accumulator]:
 
 @stored
 @dataclass
-class PowerGrid(_Grid):
-    """For power parameters and core speed: each candidate prices the one recorded schedule again."""
+class PowerGrid(_Grid, PowerMethod):
+    """For power parameters and core speed: each candidate's curves are applied to the one schedule."""
 
     fleet: Fleet
 
     @classmethod
-    def begin(cls, grid: GridSpec, fleet: Fleet, now_ms: int, chosen: int = 0) -> "PowerGrid":
+    def begin(cls, grid: GridSpec, fleet: Fleet, now_ms: int, chosen: int = 0) -> Self:
         return cls(grid, fleet.site, Scoreboard.empty(grid, chosen), _meters(grid, now_ms), fleet)
 
     @cached_property
@@ -84,25 +99,30 @@ class PowerGrid(_Grid):
         )
         return [replace(self.fleet.curves, table=table[None]) for table in tables]
 
-    def in_force(self) -> Curves:
+    def feeds_back(self, simulation: Simulation) -> bool:
+        return simulation.simulator.rules.contention == "stretch" or super().feeds_back(simulation)
+
+    def curves(self) -> Curves:
         return self._curves[self.board.chosen]
 
-    def learn(self, trace: Trace, block: Block) -> Lesson:
+    def learn(self, trace: Trace, block: Block) -> CalibrationResult:
         with ThreadPoolExecutor(self.grid.workers) as pool:
-            bills = list(pool.map(lambda curves: price(trace, curves, block.times_ms), self._curves))
-        reigns, calibrations = self._choose(block, bills)
+            candidates = list(
+                pool.map(lambda curves: integrate_power(trace, curves, block.times_ms), self._curves)
+            )
+        reigns, calibrations = self._choose(block, candidates)
         parts = [replace(self._curves[chosen], from_ms=np.array([from_ms])) for from_ms, chosen in reigns]
-        return Lesson(Curves.joined(parts), calibrations)
+        return CalibrationResult(Curves.joined(parts), calibrations)
 
-    def adopt(self, fleet: Fleet, now_ms: int) -> "PowerGrid":
-        return PowerGrid.begin(self.grid, fleet, now_ms, self.board.chosen)
+    def adopt(self, fleet: Fleet, now_ms: int) -> Self:
+        return self.begin(self.grid, fleet, now_ms, self.board.chosen)
 
 
 @dataclass(frozen=True)
 class Plan:
     sites: list[tuple[int, Site]]  # The candidate in force, and from when.
     calibrations: list[Calibration]
-    uncalibrated: Bill
+    uncalibrated: PowerSeries
 
 
 @stored
@@ -122,25 +142,66 @@ class ScheduleGrid(_Grid):
         ]
         return calibrator
 
-    def plan(self, span: Span, block: Block, samples_ms: Array) -> Plan:
+    def block_end(self, simulation: Simulation, span: Span) -> int:
+        return NEVER
+
+    def in_force(self, simulation: Simulation) -> Curves:
+        return simulation.fleet.curves
+
+    def play(self, simulation: Simulation, span: Span, until_ms: int) -> Iterator[PlayedBlock]:
+        """The twin keeps one schedule, and takes on each winning candidate's hardware as a new topology."""
+        time_grid = simulation.time_grid
+        whole = Block.of(span.readings, time_grid, simulation.now_ms, until_ms)
+        plan = self._plan(span, whole, time_grid.samples(simulation.now_ms, until_ms))
+        ends_ms = [*(from_ms for from_ms, _ in plan.sites[1:]), until_ms]
+        for (_, site), end_ms in zip(plan.sites, ends_ms, strict=True):
+            if simulation.ended:
+                return
+            if not site.same_as(simulation.fleet.site):
+                simulation.change_site(site)
+            if end_ms > simulation.now_ms:
+                trace = simulation.schedule(span, end_ms, simulation.fleet.curves)
+                calibrations = [
+                    replace(entry, end_ms=min(entry.end_ms, trace.end_ms))
+                    for entry in plan.calibrations
+                    if trace.begin_ms < entry.end_ms <= end_ms
+                ]
+                yield PlayedBlock(
+                    trace,
+                    Block.of(span.readings, time_grid, trace.begin_ms, trace.end_ms),
+                    CalibrationResult(simulation.fleet.curves, calibrations),
+                    plan.uncalibrated.between(trace.begin_ms, trace.end_ms),
+                )
+
+    def _plan(self, span: Span, block: Block, samples_ms: Array) -> Plan:
         """Runs the candidates through a block. Their scores do not depend on the twin's own schedule."""
         until_ms = int(block.ends_ms[-1])
         tasks = rows_between(span.tasks, "release_ms", block.begin_ms, until_ms)
         controls = rows_between(span.controls, "time_ms", block.begin_ms, until_ms)
 
-        def simulate(simulator: Simulator) -> Bill:
+        def simulate(simulator: Simulator) -> PowerSeries:
             trace = simulator.advance(until_ms, tasks, controls, simulator.fleet.curves)
-            return price(
+            return integrate_power(
                 trace, simulator.fleet.curves, np.concatenate([block.times_ms, block.ends_ms, samples_ms])
             )
 
         with ThreadPoolExecutor(self.grid.workers) as pool:
-            bills = list(pool.map(simulate, self.simulators))
-        reigns, calibrations = self._choose(block, bills)
-        return Plan([(from_ms, self.sites[chosen]) for from_ms, chosen in reigns], calibrations, bills[0])
+            candidates = list(pool.map(simulate, self.simulators))
+        reigns, calibrations = self._choose(block, candidates)
+        return Plan(
+            [(from_ms, self.sites[chosen]) for from_ms, chosen in reigns], calibrations, candidates[0]
+        )
 
-    def adopt(self, site: Site) -> "ScheduleGrid":
+    def change_site(self, simulation: Simulation, site: Site) -> Self:
         calibrator = replace(self, site=site, board=Scoreboard.empty(self.grid, self.board.chosen))
         for simulator, candidate in zip(self.simulators, calibrator.sites, strict=True):
             simulator.change_site(candidate, self.background_load_nodes)
+        simulation.change_site(calibrator.sites[calibrator.board.chosen])
         return calibrator
+
+
+def begin_grid(spec: TwinSpec, simulation: Simulation) -> Method:
+    check_grid(spec.grid, simulation.fleet.site.topology)
+    if changes_schedule(spec.grid):
+        return ScheduleGrid.begin(spec, simulation.fleet.site, simulation.now_ms)
+    return PowerGrid.begin(spec.grid, simulation.fleet, simulation.now_ms)

@@ -1,7 +1,7 @@
 """The short-term meter correction: recent residuals of the model, fading with time."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -40,13 +40,9 @@ class Corrector:
     weights: Array = field(default_factory=_FIRST_WEIGHTS.copy)
     gram: Array = field(default_factory=lambda: np.zeros((_TERMS, _TERMS)))
     moment: Array = field(default_factory=lambda: np.zeros(_TERMS))
-    last: Array = field(default_factory=lambda: np.array([(0, 0.0, 0.01)], _LAST))  # Trusted reading.
-
-    def __post_init__(self) -> None:
-        """A snapshot may lack the last terms. They start from their first weights, with no evidence."""
-        if lacking := _TERMS - len(self.weights):
-            self.weights = np.append(self.weights, _FIRST_WEIGHTS[-lacking:])
-            self.gram, self.moment = np.pad(self.gram, (0, lacking)), np.pad(self.moment, (0, lacking))
+    last: Annotated[Array, _LAST] = field(
+        default_factory=lambda: np.array([(0, 0.0, 0.01)], _LAST)
+    )  # Trusted reading.
 
     def corrected(
         self, block: Block, trusted: Array, residuals: Array, times_ms: Array, model_w: Array

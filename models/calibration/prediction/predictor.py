@@ -1,15 +1,16 @@
 """From the model's power to the twin's prediction, with its interval, at samples and at readings."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 
 from ...codec import stored
 from ...jit import Array
-from ...simulator.power.integration import Bill
+from ...simulator.power.integration import PowerSeries
 from ...simulator.power.playback import Accumulator
 from ..interface import Block
-from ..screening import new_screen, screen_readings
+from ..screening import SCREEN, new_screen, screen_readings
 from .correction import Corrector
 from .interval import IntervalEstimator
 
@@ -20,7 +21,7 @@ class Predictor:
     model_meter: Accumulator
     uncalibrated_meter: Accumulator
     interval: IntervalEstimator | None  # None with calibration off, when no reading affects any sample.
-    screen: Array = field(default_factory=new_screen)
+    screen: Annotated[Array, SCREEN] = field(default_factory=new_screen)
     corrector: Corrector = field(default_factory=Corrector)
 
     @classmethod
@@ -29,7 +30,7 @@ class Predictor:
         return cls(*meters, interval=IntervalEstimator() if calibrated else None)
 
     def predict(
-        self, block: Block, samples_ms: Array, model: Bill, uncalibrated: Bill, residuals: Array
+        self, block: Block, samples_ms: Array, model: PowerSeries, uncalibrated: PowerSeries, residuals: Array
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """The columns of power for the samples, and for the block's readings."""
         rows, times_ms = len(block.times_ms), np.concatenate([block.times_ms, samples_ms])
@@ -59,5 +60,5 @@ class Predictor:
         }
 
 
-def _site_w(bill: Bill, times_ms: Array) -> Array:
-    return bill.power_w[np.searchsorted(bill.marks_ms, times_ms)].sum(1)
+def _site_w(series: PowerSeries, times_ms: Array) -> Array:
+    return series.power_w[np.searchsorted(series.marks_ms, times_ms)].sum(1)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import Annotated, get_args
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Curves:
     """The power model over a stretch of time. Row i holds from `from_ms[i]` until the next row."""
 
     from_ms: Array
-    table: Array  # CURVE, by row and host type.
+    table: Annotated[Array, CURVE]  # By row and host type.
     overhead_w: Array  # By row and cluster.
 
     @classmethod

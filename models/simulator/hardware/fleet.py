@@ -9,6 +9,7 @@ import numpy as np
 from ...codec import stored
 from ...jit import Array
 from ...site.carbon import CarbonTrace
+from ...site.keys import type_key
 from ...site.site import Site
 from ...site.topology import Host, Topology, unique_names
 from .curves import Curves, curves_of
@@ -26,11 +27,6 @@ class Group:
     @property
     def identity(self) -> tuple[str, str, int]:
         return self.cluster, self.host.name, self.ordinal
-
-
-def type_key(host: Host) -> str:
-    """Hosts with the same key have the same power curve. A name alone makes no other hardware."""
-    return host.model_dump_json(include={"cpu", "memory", "cpu_power_model", "labels"})
 
 
 def groups_of(topology: Topology, background_load_nodes: int) -> list[Group]:

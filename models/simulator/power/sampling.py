@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from ...codec import stored
 from ...jit import Array
-from ...outputs.results import CLUSTERS, Sheet
+from ...outputs.results import CLUSTERS, RowCollector
 from ...units import JOULES_PER_KWH
-from ...windowing.time_grid import Cadence
+from ...windowing.time_grid import TimeGrid
 from ..hardware.fleet import Fleet
-from .integration import Bill
+from .integration import PowerSeries
 from .playback import Accumulator
 
 
@@ -20,45 +20,47 @@ from .playback import Accumulator
 class Sampler:
     """A sample's integrals may begin in an earlier window, so what is not yet sampled is carried."""
 
-    cadence: Cadence
+    time_grid: TimeGrid
     site: Accumulator  # Joules and grams.
     energy: Accumulator  # By cluster.
     carbon: Accumulator
 
     @classmethod
-    def empty(cls, cadence: Cadence, fleet: Fleet) -> "Sampler":
+    def empty(cls, time_grid: TimeGrid, fleet: Fleet) -> "Sampler":
         sizes = 2, len(fleet.clusters), len(fleet.clusters)
-        return cls(cadence, *(Accumulator(cadence.start_ms, np.zeros(size)) for size in sizes))
+        return cls(time_grid, *(Accumulator(time_grid.start_ms, np.zeros(size)) for size in sizes))
 
     def change_clusters(self, old: list[str], new: list[str]) -> None:
         for accumulator in (self.energy, self.carbon):
             carried = dict(zip(old, accumulator.carried, strict=True))
             accumulator.carried = np.array([carried.get(name, 0.0) for name in new])
 
-    def sample(self, fleet: Fleet, bill: Bill, times_ms: Array, sheet: Sheet) -> dict[str, Array]:
+    def sample(
+        self, fleet: Fleet, series: PowerSeries, times_ms: Array, collector: RowCollector
+    ) -> dict[str, Array]:
         """Adds the clusters' rows, and returns the site's columns. Carbon changes must be among the marks."""
-        marks_ms, rows = bill.marks_ms, np.searchsorted(bill.marks_ms, times_ms)
+        marks_ms, rows = series.marks_ms, np.searchsorted(series.marks_ms, times_ms)
         traced = np.array([name in fleet.carbon for name in fleet.clusters])
-        intensity = np.zeros_like(bill.power_w)
+        intensity = np.zeros_like(series.power_w)
         for cluster in np.flatnonzero(traced):
             intensity[:, cluster] = fleet.carbon[fleet.clusters[cluster]].just_before(marks_ms)
-        grams = bill.energy_j * intensity / JOULES_PER_KWH
-        power_w, intensity = bill.power_w[rows], intensity[rows]
-        sheet.add(
+        grams = series.energy_j * intensity / JOULES_PER_KWH
+        power_w, intensity = series.power_w[rows], intensity[rows]
+        collector.add(
             CLUSTERS,
             timestamp=np.repeat(times_ms, len(traced)),
-            run_number=np.repeat(self.cadence.window_of(times_ms), len(traced)),
+            run_number=np.repeat(self.time_grid.window_of(times_ms), len(traced)),
             cluster_name=pa.array(fleet.clusters).take(np.tile(np.arange(len(traced)), len(times_ms))),
             power_draw=power_w.ravel(),
-            energy_usage=self.energy.cut(marks_ms, bill.energy_j, times_ms)[0].ravel(),
+            energy_usage=self.energy.cut(marks_ms, series.energy_j, times_ms)[0].ravel(),
             carbon_intensity=np.where(traced, intensity, np.nan).ravel(),
             carbon_emission=np.where(traced, self.carbon.cut(marks_ms, grams, times_ms)[0], np.nan).ravel(),
         )
-        sums, _ = self.site.cut(marks_ms, np.stack([bill.energy_j.sum(1), grams.sum(1)], axis=1), times_ms)
+        sums, _ = self.site.cut(marks_ms, np.stack([series.energy_j.sum(1), grams.sum(1)], axis=1), times_ms)
         unknown = np.full(len(times_ms), np.nan)
         return {
             "timestamp": times_ms,
-            "run_number": self.cadence.window_of(times_ms),
+            "run_number": self.time_grid.window_of(times_ms),
             "power_model": power_w.sum(1),
             "energy_usage": sums[:, 0],
             "carbon_intensity": _mean_by_power(intensity[:, traced], power_w[:, traced])

@@ -37,11 +37,11 @@ def release_task(engine: Engine, slot: int) -> None:
 
 
 @step
-def run_pass(engine: Engine) -> None:
+def serve_in_order(engine: Engine, lookahead: int) -> None:
+    """Starts jobs from the head on, and gives up once more than `lookahead` of them did not fit."""
     clock = engine.clocks[0]
-    clock.pass_ms = NEVER
     slot, ahead, passed_over = clock.queue_head, NONE, 0
-    while slot != NONE and passed_over <= clock.lookahead:
+    while slot != NONE and passed_over <= lookahead:
         behind = engine.tasks[slot].next
         if _serve_job(engine, slot):
             if ahead == NONE:

@@ -10,7 +10,7 @@ import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
 from shadowatt.formats import Run
-from shadowatt.formats.inputs import batches as portions
+from shadowatt.formats.inputs import batches
 from shadowatt.formats.inputs.workload.writer import write_workload
 from shadowatt.models import InputError
 from shadowatt.models.outputs import results
@@ -89,7 +89,7 @@ def test_every_table_opens_in_arrow_and_pandas_even_with_no_rows(tmp_path):
     for path, names in COLUMNS.items():
         assert set(names.split()) <= set(pq.read_table(tmp_path / "run" / path).column_names)
         assert len(pd.read_parquet(tmp_path / "run" / path)) == len(run.table(path))
-    assert (run.metadata["format_version"], run.summary["mape"], run.summary["carbon_kg"]) == (1, None, None)
+    assert (run.metadata["format_version"], run.summary["mape"], run.summary["carbon_kg"]) == (2, None, None)
 
 
 def test_a_finished_run_is_only_replaced_on_request(small, tmp_path):
@@ -145,7 +145,7 @@ def test_the_calibrated_topology_runs_as_a_topology(days, tmp_path):
 
 def test_each_of_several_sites_gets_the_rows_that_it_gets_alone(days, tmp_path, monkeypatch):
     alone = [backfill(site, tmp_path / site.name) for site in days]
-    monkeypatch.setattr(portions, "PORTION_TASKS", 40)
+    monkeypatch.setattr(batches, "BATCH_TASKS", 40)
     assert shadowatt("backfill", *days, "--out", tmp_path / "all").status == 0
     for site, expected in zip(days, alone, strict=True):
         assert_same_tables(Run(tmp_path / "all" / site.name), expected)

@@ -1,18 +1,16 @@
+"""Fixtures: finished runs for the tests of the API and of the page."""
+
 import json
-import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from shadowatt import pipelines
 from shadowatt.models.site.carbon import CarbonTrace
-from support import unavailable
-from support.serving import Visit, client_of
+from support.serving import client_of
 from support.workloads import T0, host, ms, readings, task, tasks, topology, write_folder
 
 HOURS = 24
-PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="session")
@@ -58,27 +56,3 @@ def bare_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def client(run):
     return client_of(run.folder)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        unavailable("the page's tests need `chromium` on the PATH")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a URL, in a zone other than the UTC that the page must show."""
-
-    def open_page(url, **options):
-        opened = Visit(browser.new_page(timezone_id="Asia/Tokyo", **options))
-        opened.page.set_default_timeout(PATIENCE_MS)
-        opened.page.goto(url)
-        return opened
-
-    yield open_page
-    for context in browser.contexts:
-        context.close()

@@ -33,14 +33,14 @@ class Reader:
     def __init__(self, site=SITE, last=None):
         self.intake = Intake(site, Settings(), last and codec.decode(codec.encode(last)))
         for role in () if last else INPUT_ROLES:
-            self.intake.add_new_lane(role, 0, 0)
+            self.intake.add_new_cursor(role, 0, 0)
         self.first = None if last else self.intake.release(now=0)
 
     def take(self, role, *messages, sent_ms=0):
-        lane = self.intake.lanes[role, 0]
+        cursor = self.intake.cursors[role, 0]
         for message in messages:
-            self.intake.take(lane, Record(lane.offset, encoded(message), sent_ms))
-            lane.end = max(lane.end, lane.offset)
+            self.intake.take(cursor, Record(cursor.offset, encoded(message), sent_ms))
+            cursor.end = max(cursor.end, cursor.offset)
 
     def first_window(self):
         self.take("workload", heartbeat(0), heartbeat(300))
@@ -50,10 +50,10 @@ class Reader:
 
 def test_a_window_closes_only_once_the_topics_without_event_time_are_read_that_far():
     reader = Reader()
-    reader.intake.lanes["topology", 0].end = 1
+    reader.intake.cursors["topology", 0].end = 1
     assert reader.first_window() is None
 
-    reader.intake.lanes["topology", 0].end = 5  # OpenDT never stops sending it.
+    reader.intake.cursors["topology", 0].end = 5  # OpenDT never stops sending it.
     reader.take("topology", topology_message(host(count=2)))
     arrivals = reader.intake.release(now=0)
 
@@ -73,7 +73,7 @@ def test_of_two_topologies_in_a_backlog_the_one_sent_last_stands(roles, sent_ms,
         return written if role == "sim_topology" else topology_message(host(count=count))
 
     reader, (first, second) = Reader(), roles
-    reader.intake.lanes[second, 0].backlog_end = backlog_end
+    reader.intake.cursors[second, 0].backlog_end = backlog_end
     reader.take(first, message(first, 2), sent_ms=2000)
     reader.take(second, message(second, 3), sent_ms=sent_ms)
 
@@ -106,7 +106,7 @@ def test_a_restart_keeps_offsets_and_held_messages_and_repeats_no_launch_input()
     reader.take("workload", heartbeat(DAY))
 
     again = Reader(last=reader.intake.flush())
-    assert again.intake.lanes["workload", 0].offset == 3
+    assert again.intake.cursors["workload", 0].offset == 3
     again.take("workload", heartbeat(DAY + 60))
     again.take("power", reading(DAY), reading(DAY + 30))
     arrivals = again.intake.release(now=0)
@@ -237,8 +237,8 @@ def survives(role, message):
     closer, twin, what_ifs = WindowCloser(spec), Twin(spec), {}
     for arrivals in (reader.first, reader.first_window()):
         outcome = twin.step(closer.step(codec.decode(codec.encode(arrivals))))
-        for briefing in outcome.briefings:
-            what_ifs.setdefault(briefing.branch.folder, WhatIf()).step(briefing)
+        for scenario_input in outcome.scenario_inputs:
+            what_ifs.setdefault(scenario_input.branch.folder, WhatIf()).step(scenario_input)
     return codec.decode(codec.encode(outcome)).scores.end_ms == ms(300)
 
 

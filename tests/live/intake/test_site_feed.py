@@ -16,10 +16,10 @@ from support.workloads import ms, topology
 def status_after(folder, *sent):
     """`sent` holds workload messages, each with the wall second at which it went to Kafka."""
     feed = SiteFeed(LiveSite("site", str(folder), site=Site(topology())), Settings(), LOCAL)
-    lane = feed.intake.add_new_lane("workload", 0, 0)
+    cursor = feed.intake.add_new_cursor("workload", 0, 0)
     for offset, (second, message) in enumerate(sent):
         record = SimpleNamespace(offset=offset, timestamp=1000 * second, value=encoded(message), headers=[])
-        feed.intake.take(lane, record)
+        feed.intake.take(cursor, record)
     feed.intake.release(now=0)
     feed.report("following")
     return read_status(str(folder))

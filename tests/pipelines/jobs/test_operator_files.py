@@ -13,7 +13,7 @@ from support.manual import follow
 from support.readers import Files, mentions, sacct, site_json
 from support.workloads import host
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs" / "your-data.md").read_text()
+PAGE = (Path(__file__).resolve().parents[3] / "docs" / "your-data.md").read_text()
 WHOLE_NODE = {"NCPUS": 16}
 
 

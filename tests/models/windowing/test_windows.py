@@ -35,7 +35,7 @@ def test_a_window_holds_the_tasks_before_its_end_and_the_readings_up_to_it():
     assert (
         closer.step(
             299, tasks=tasks(task(0), task(299), task(300)), readings=readings([300, 301], [1, 1])
-        ).cadence
+        ).time_grid
         is None
     )
     span = closer.step(359)

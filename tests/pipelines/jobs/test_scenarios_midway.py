@@ -42,7 +42,7 @@ class Feed:
         self.sequence += 1
         for rows in (
             outcome.rows,
-            *(self.what_ifs[each.branch.folder].step(each) for each in outcome.briefings),
+            *(self.what_ifs[each.branch.folder].step(each) for each in outcome.scenario_inputs),
         ):
             if rows.folder != lagging:
                 self.writers[rows.folder].write(rows, self.run.folder, LOCAL)

@@ -1,0 +1,65 @@
+"""What the methods share that change the hosts' power and nothing else."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from ..inputs.tables import rows_between
+from ..simulator.hardware.curves import Curves
+from ..simulator.hardware.fleet import Fleet
+from ..simulator.layout import NEVER
+from ..simulator.power.integration import integrate_power
+from ..simulator.simulation import Simulation
+from ..simulator.trace import Trace
+from ..site.site import Site
+from ..windowing.windows import Span
+from .interface import Block, CalibrationResult, PlayedBlock
+
+
+class PowerMethod(ABC):
+    """A `Method` that schedules a block once, and then walks through its windows."""
+
+    @abstractmethod
+    def curves(self) -> Curves:
+        """Those now in force."""
+
+    @abstractmethod
+    def learn(self, trace: Trace, block: Block) -> CalibrationResult: ...
+
+    @abstractmethod
+    def adopt(self, fleet: Fleet, now_ms: int) -> Self:
+        """Its successor for new hardware."""
+
+    def feeds_back(self, simulation: Simulation) -> bool:
+        """Whether what it learns now affects the schedule or the fit."""
+        hosts = simulation.simulator.hosts
+        return bool(hosts["controlled"].any() or hosts["running"][hosts["retired"]].any())
+
+    def block_end(self, simulation: Simulation, span: Span) -> int:
+        """Where curves feed back, a block must end as soon as they can change."""
+        from_ms, time_grid = simulation.now_ms, simulation.time_grid
+        if not self.feeds_back(simulation):
+            controls = rows_between(span.controls, "time_ms", from_ms, NEVER)
+            if not len(controls):
+                return NEVER
+            control_edge_ms = time_grid.edge_at_or_before(controls["time_ms"][0].as_py())
+            if control_edge_ms > from_ms:
+                return control_edge_ms
+        readings = rows_between(span.readings, "time_ms", from_ms + 1, NEVER)
+        return time_grid.edge_at_or_after(readings["time_ms"][0].as_py()) if len(readings) else NEVER
+
+    def play(self, simulation: Simulation, span: Span, until_ms: int) -> Iterator[PlayedBlock]:
+        trace, time_grid = simulation.schedule(span, until_ms, self.curves()), simulation.time_grid
+        block = Block.of(span.readings, time_grid, trace.begin_ms, trace.end_ms)
+        result = self.learn(trace, block)
+        times_ms = np.concatenate([block.times_ms, time_grid.samples(trace.begin_ms, trace.end_ms)])
+        yield PlayedBlock(trace, block, result, integrate_power(trace, simulation.fleet.curves, times_ms))
+
+    def change_site(self, simulation: Simulation, site: Site) -> Self:
+        simulation.change_site(site)
+        return self.adopt(simulation.fleet, simulation.now_ms)
+
+    def in_force(self, simulation: Simulation) -> Curves:
+        return self.curves()
