@@ -9,7 +9,7 @@ import typer
 import yaml
 
 from shadowatt.pipelines.cli.app import create_app
-from shadowatt.pipelines.runners.runner import refuse_unknown
+from shadowatt.pipelines.runners.beam_options import refuse_unknown
 
 DEPLOY = Path(__file__).resolve().parents[1] / "deploy"
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]

@@ -48,6 +48,7 @@ def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
             sequence,
             tasks=rows_between(inputs.tasks, "release_ms", begin_ms, end_ms),
             readings=rows_between(inputs.readings, "time_ms", begin_ms + 1, end_ms + 1),
+            loads=rows_between(inputs.loads, "time_ms", begin_ms + 1, end_ms + 1),
             heartbeat_ms=None if final else end_ms,
             final=final,
             **({} if sequence else setting),

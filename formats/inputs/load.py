@@ -13,7 +13,7 @@ from ...config.settings import Settings
 from ...models import limits
 from ...models.errors import InputError
 from ...models.inputs.scenario import Scenario
-from ...models.inputs.tables import CONTROLS, READINGS, REJECTED
+from ...models.inputs.tables import CONTROLS, LOADS, READINGS, REJECTED
 from ...models.site.properties import require_property
 from ...models.site.site import Site
 from ...models.units import DAY_MS, MINUTE_MS, SECOND_MS, to_datetime, to_ms
@@ -47,6 +47,7 @@ class Inputs:
     facts: dict[str, Any] = field(default_factory=dict)  # Added to summary.json.
     notes: list[str] = field(default_factory=list)  # What was assumed.
     warnings: list[str] = field(default_factory=list)
+    loads: pa.Table = field(default_factory=LOADS.empty_table)  # LOADS, sorted, one row a time.
 
 
 def load_inputs(workload: str | Path, settings: Settings, *, needs_topology: bool = True) -> Inputs:

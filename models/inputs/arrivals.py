@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..codec import conformed, stored
 from ..site.site import SiteChange
 from .scenario import Scenario
-from .tables import CONTROLS, READINGS, REJECTED, TASKS
+from .tables import CONTROLS, LOADS, READINGS, REJECTED, TASKS
 
 
 @stored
@@ -30,6 +30,7 @@ class Arrivals:
     final: bool = False  # The end of input: the twin drains.
     snapshot: bool = False  # Every step saves its state after this element.
     cursor: dict[str, Any] = field(default_factory=dict)  # The source's own position, to resume from.
+    loads: Annotated[pa.Table, LOADS] = field(default_factory=LOADS.empty_table)
 
     def __post_init__(self) -> None:
         """A program that builds its own tables need not know the columns of later releases."""

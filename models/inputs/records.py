@@ -38,6 +38,8 @@ def _in_utc(time: datetime) -> datetime:
 
 Time = Annotated[datetime, BeforeValidator(_from_epoch_ms), AfterValidator(_in_utc)]
 Id = StrictInt | Annotated[str, Field(min_length=1)]
+NodeName = Annotated[str, Field(pattern=r"^[^\n]+$", max_length=253)]
+_Watts = Annotated[float, Field(ge=-limits.MAX_SITE_POWER_W * 1e3, le=limits.MAX_SITE_POWER_W * 1e3)]
 SchedulingClass = Literal["performance", "eco", "general"]
 
 
@@ -83,6 +85,10 @@ class Task(_Record):
     scheduling_class: SchedulingClass | None = None
     skip_reason: str | None = None
     """Why a task that has no fragments never ran."""
+    node: NodeName | None = None
+    """The host that it ran on. It starts there at its release, whatever else runs there."""
+    partition: str | None = None
+    """Without `node`, it is placed on a host of this partition. Several are separated by commas."""
 
     @model_validator(mode="after")
     def _check_length(self) -> Self:
@@ -97,15 +103,32 @@ class Task(_Record):
 
 
 class Consumption(_Record):
-    """A reading of the site's meter."""
+    """A reading of the site's meter, or of its nodes' own meters and loads."""
 
-    power_draw: float | None = Field(ge=-limits.MAX_SITE_POWER_W * 1e3, le=limits.MAX_SITE_POWER_W * 1e3)
-    """Watts. Null only starts the interval of the next averaged reading."""
+    power_draw: _Watts | None = None
+    """The site's watts. Null, without `nodes`, only starts the interval of the next averaged reading."""
     energy_usage: float | None = None
     """Joules in the interval that ends here. Not used."""
     timestamp: Time
     averaged: bool = False
     """`power_draw` is the mean since the previous message, not the value at `timestamp`."""
+    nodes: dict[NodeName, _Watts | None] | None = Field(default=None, max_length=limits.MAX_HOSTS)
+    """Watts by node. `averaged` holds for these too."""
+    cpu_load: dict[NodeName, Annotated[float, Field(ge=0, le=1)] | None] | None = Field(
+        default=None, max_length=limits.MAX_HOSTS
+    )
+    """Measured load by node, from 0 to 1."""
+
+    @model_validator(mode="after")
+    def _check_content(self) -> Self:
+        if not self.model_fields_set & {"power_draw", "nodes", "cpu_load"}:
+            raise ValueError("a reading needs power_draw, nodes or cpu_load")
+        return self
+
+    @property
+    def is_reading(self) -> bool:
+        """False where it only states loads."""
+        return self.power_draw is not None or bool(self.nodes) or self.cpu_load is None
 
 
 class WorkloadMessage(_Record):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..conforming import default_of, with_default
 from ..units import to_ms
 from .affinity import infer_class
+from .by_node import NODE_NAMES, NODE_VALUES, node_columns_from_records
 from .records import Consumption, Control, Task
 
 TASKS = pa.schema(
@@ -27,10 +28,22 @@ TASKS = pa.schema(
         ("skip_reason", pa.string()),  # Why a task has no fragments, where its reader knows.
         ("durations_ms", pa.large_list(pa.int64())),  # One entry a fragment, in order.
         ("usages_mhz", pa.large_list(pa.float64())),
+        ("node", pa.string()),  # The host that it ran on from its release. Null for the twin to place it.
+        ("partition", pa.string()),  # Where it may be placed; several are separated by commas.
     ]
 )
-# An averaged reading is the mean since the previous row. A row without power only starts such an interval.
-READINGS = pa.schema([("time_ms", pa.int64()), ("power_w", pa.float64()), ("averaged", pa.bool_())])
+# `power_w` is a meter of the whole site, and never a sum of `node_w`. An averaged reading is the mean since
+# the previous row. A row without any power only starts such an interval.
+READINGS = pa.schema(
+    [
+        ("time_ms", pa.int64()),
+        ("power_w", pa.float64()),
+        ("averaged", pa.bool_()),
+        ("nodes", NODE_NAMES),
+        ("node_w", NODE_VALUES),
+    ]
+)
+LOADS = pa.schema([("time_ms", pa.int64()), ("nodes", NODE_NAMES), ("cpu_load", NODE_VALUES)])  # From 0 to 1.
 # A row sets either a cap or a throttle. A null node means every host, and a null time the next window.
 CONTROLS = pa.schema(
     [("time_ms", pa.int64()), ("node", pa.string()), ("cap_w", pa.float64()), ("throttle_pct", pa.int64())]
@@ -101,19 +114,32 @@ def tasks_from_records(tasks: Sequence[Task], sequence: Iterable[int] | None = N
         cpu_sensitivity=[task.cpu_sensitivity for task in tasks],
         scheduling_class=[task.scheduling_class or infer_class(task.affinity) for task in tasks],
         skip_reason=[task.skip_reason for task in tasks],
+        node=[task.node for task in tasks],
+        partition=[task.partition for task in tasks],
         fragment_counts=[len(task.fragments) for task in tasks],
         durations_ms=[fragment.duration for task in tasks for fragment in task.fragments],
         usages_mhz=[fragment.cpu_usage for task in tasks for fragment in task.fragments],
     )
 
 
-def readings_from_records(readings: Sequence[Consumption]) -> pa.Table:
+def readings_from_records(records: Sequence[Consumption]) -> pa.Table:
+    readings = [record for record in records if record.is_reading]
+    nodes, node_w = node_columns_from_records([reading.nodes for reading in readings])
     return table_of(
         READINGS,
         time_ms=[to_ms(reading.timestamp) for reading in readings],
         power_w=[reading.power_draw for reading in readings],
         averaged=[reading.averaged for reading in readings],
+        nodes=nodes,
+        node_w=node_w,
     )
+
+
+def loads_from_records(records: Sequence[Consumption]) -> pa.Table:
+    loaded = [record for record in records if record.cpu_load]
+    nodes, cpu_load = node_columns_from_records([record.cpu_load for record in loaded])
+    times_ms = [to_ms(record.timestamp) for record in loaded]
+    return table_of(LOADS, time_ms=times_ms, nodes=nodes, cpu_load=cpu_load)
 
 
 def controls_from_records(controls: Sequence[Control]) -> pa.Table:

@@ -1,6 +1,7 @@
 """A datacenter's hardware, in the JSON of OpenDT and OpenDC."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +12,7 @@ from .. import limits
 from ..codec import stored
 from ..errors import Schema
 from ..units import parse_mhz, parse_mib, parse_watts
+from .hostlist import compress, expand
 
 Watts = Annotated[float, Field(ge=0, le=limits.MAX_SITE_POWER_W), BeforeValidator(parse_watts)]
 Megahertz = Annotated[float, Field(ge=1e-3, le=1e9), BeforeValidator(parse_mhz)]
@@ -138,14 +140,22 @@ class FrequencyControl(_Part):
         return min(max(cap_w, self.rapl_cap_min_w), self.rapl_cap_max_w)
 
 
+def _split_at_commas(value: Any) -> Any:
+    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
 @stored
 class Host(_Part):
     """A group of `count` identical hosts."""
 
     name: str = "Host"
-    """The group's name. Its hosts are H, H-0, H-1 and so on."""
+    """The group's name. Without `names`, its hosts are H, H-0, H-1 and so on."""
     count: int = Field(default=1, gt=0, le=limits.MAX_HOSTS)
-    """Hosts in the group."""
+    """Hosts in the group. With `names` it follows from them."""
+    names: str | list[str] | None = None
+    """The hosts' real names: a Slurm host list such as `c[001-128]`, or a list of names."""
+    partitions: Annotated[list[str], BeforeValidator(_split_at_commas)] = Field(default_factory=list)
+    """The partitions whose jobs may be placed here. A group without any takes jobs of all."""
     cpu: Cpu
     memory: Memory
     cpu_power_model: PowerModel = Field(
@@ -167,6 +177,22 @@ class Host(_Part):
                 f"{self.cores:,} cores is over the limit of {limits.MAX_CORES_PER_HOST:,} a host"
             )
         return self
+
+    @model_validator(mode="after")
+    def _count_names(self) -> Self:
+        if self.names is None:
+            return self
+        if not (count := len(self.node_names)):
+            raise ValueError("names is empty")
+        if "count" in self.model_fields_set and self.count != count:
+            raise ValueError(f"count is {self.count}, but names has {count}; leave count out")
+        vars(self)["count"] = count  # It stays unset, so `as_written` leaves it out.
+        return self
+
+    @property
+    def node_names(self) -> list[str]:
+        """Empty for a group without `names`."""
+        return expand(",".join(self.names) if isinstance(self.names, list) else self.names or "")
 
     @property
     def cores(self) -> int:
@@ -232,6 +258,16 @@ class Topology(_Part):
                 raise ValueError(f"{size:,.0f} {what} is over the limit of {limit:,.0f}")
         return self
 
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        uses = Counter(name for host in self.hosts() for name in host.node_names)
+        if repeated := [name for name, count in uses.items() if count > 1]:
+            raise ValueError(
+                f"names lists {compress(repeated)} more than once; a node that is in several partitions "
+                "belongs to one group, with all of them in its partitions"
+            )
+        return self
+
     def hosts(self) -> Iterator[Host]:
         return (host for cluster in self.clusters for host in cluster.hosts)
 
@@ -247,7 +283,16 @@ class Topology(_Part):
         return unique_names(cluster.name for cluster in self.clusters)
 
     def host_names(self) -> list[str]:
-        return unique_names(host.name for host in self.hosts() for _ in range(host.count))
+        groups = [(host.name, host.node_names or [None] * host.count) for host in self.hosts()]
+        return named_hosts([(group, name) for group, names in groups for name in names])
+
+    @property
+    def has_names(self) -> bool:
+        return any(host.names for host in self.hosts())
+
+    @property
+    def partitions(self) -> list[str]:
+        return list(dict.fromkeys(name for host in self.hosts() for name in host.partitions))
 
     def as_written(self) -> dict[str, Any]:
         """The JSON document, without the defaults that its author left out."""
@@ -280,6 +325,13 @@ def _host_warnings(host: Host) -> Iterator[str]:
             yield "betaFreq is not above 0, so it counts as 1"
         if "cap_watts" in control.model_fields_set and control.clamp(control.cap_watts) != control.cap_watts:
             yield f"the cap of {control.cap_watts:g} W is clamped to {control.clamp(control.cap_watts):g} W"
+
+
+def named_hosts(hosts: Sequence[tuple[str, str | None]]) -> list[str]:
+    """Each host is its group's name and its own. One that has none is named after its group."""
+    own = [name for _, name in hosts if name]
+    made = iter(unique_names([*own, *(group for group, name in hosts if not name)])[len(own) :])
+    return [name or next(made) for _, name in hosts]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

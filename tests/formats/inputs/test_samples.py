@@ -77,7 +77,7 @@ def test_the_surf_week(shared):
         1555,
         20_159,
     )
-    assert loaded.readings.slice(0, 1).to_pylist() == [
+    assert loaded.readings.select(["time_ms", "power_w", "averaged"]).slice(0, 1).to_pylist() == [
         {"time_ms": 1_665_093_630_000, "power_w": 22_008, "averaged": False}
     ]
     assert not loaded.warnings

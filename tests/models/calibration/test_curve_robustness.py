@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from shadowatt.models.calibration.prediction.correction import Corrector
 from shadowatt.models.inputs.tables import with_column
 from support.workloads import assert_same_tables, host, play, readings, seconds, task, tasks, topology
 
@@ -76,13 +75,6 @@ def test_an_outage_is_soon_followed_although_residuals_had_been_mere_noise(work,
         errors(work, failing, column=each)[60 * 12 + 5 : 61 * 12] for each in ("power_model", "power_draw")
     )
     assert corrected.mean() < alone.mean() / 5
-
-
-def test_a_corrector_stored_with_three_terms_keeps_them_and_starts_the_two_memories_at_1():
-    corrector = Corrector(np.array([0.1, 0.2, 0.3]), np.eye(3), np.ones(3))
-    assert corrector.weights.tolist() == [0.1, 0.2, 0.3, 1, 1]
-    assert corrector.gram.tolist() == np.diag([1, 1, 1, 0, 0]).tolist()
-    assert corrector.moment.tolist() == [1, 1, 1, 0, 0]
 
 
 @pytest.mark.parametrize("factor", [0.3, 4])

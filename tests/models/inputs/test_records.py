@@ -75,7 +75,7 @@ def test_a_record_must_have_what_its_kind_needs(model, record, message):
 
 @pytest.mark.parametrize(
     ("model", "key"),
-    [(Task, "cpu_count"), (Consumption, "power_draw"), (TopologyMessage, "topology"), (Control, "action")],
+    [(Task, "cpu_count"), (Consumption, "timestamp"), (TopologyMessage, "topology"), (Control, "action")],
 )
 def test_records_export_json_schema(model, key):
     assert key in model.model_json_schema()["required"]
