@@ -1,11 +1,12 @@
 """The `inputs` section: the files of a workload, and how to read them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
 from ..models import limits
 from ..models.errors import Schema
+from .flags import File, Metavar, Names, Zone
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 PowerUnit = Literal["uW", "mW", "W", "kW", "MW", "uJ", "J", "kJ", "MJ", "Wh", "kWh", "MWh"]
@@ -13,29 +14,29 @@ PowerKind = Literal["power", "interval", "counter"]
 
 
 class InputSettings(Schema):
-    topology: str | None = None
+    topology: File | None = None
     """A topology file, in place of the workload folder's."""
-    power: str | None = None
+    power: File | None = None
     """Meter readings, in place of the workload folder's."""
-    carbon: str | None = None
+    carbon: File | None = None
     """Carbon intensity for all clusters: a file, or one constant in gCO2/kWh."""
-    controls: str | None = None
+    controls: File | None = None
     """Power caps and throttles, one JSON object a line."""
-    scenarios: str | None = None
+    scenarios: File | None = None
     """A file of what-if scenarios."""
-    node_classes: str | None = None
+    node_classes: File | None = None
     """Joulie's node-class file, matched against each host's labels."""
 
-    timezone: str = "UTC"
+    timezone: Zone = "UTC"
     """The zone of times that name none: a name such as Europe/Amsterdam, or an offset such as +01:00."""
     date_order: DateOrder | None = None
     """How to read 03/04/2025, where no other row tells."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark, where no other row tells whether 1,234 is about one or about a thousand."""
 
-    sacct_fields: str | None = None
+    sacct_fields: Names | None = None
     """The `--format` list of a Slurm log that has no header."""
-    partition: str | None = None
+    partition: Names | None = None
     """The partitions to keep, separated by commas; all by default."""
     assumed_utilisation: float = Field(default=1.0, gt=0, le=1)
     """How busy a job keeps its cores where the workload does not say."""
@@ -46,13 +47,13 @@ class InputSettings(Schema):
     base_speed_per_core: float = Field(default=1.0, gt=0)
     """Work units that one core does in a second, for Joulie's traces."""
 
-    power_unit: PowerUnit | None = None
+    power_unit: Annotated[PowerUnit, Metavar("UNIT")] | None = None
     """The unit of the meter's values; by default the one in the header, and otherwise W."""
     power_kind: PowerKind | None = None
     """Whether a value is power at an instant, energy since the previous row, or an energy counter."""
     power_missing: Literal["drop", "fill", "exclude-columns"] | None = None
     """What to do where some of the summed columns have no value."""
-    power_columns: str | None = None
+    power_columns: Names | None = None
     """The columns or series to sum, separated by commas; `*` stands for any text."""
     power_time_column: str | None = None
     """The meter's time column."""
@@ -60,12 +61,12 @@ class InputSettings(Schema):
     """The column that names the node, in a file with a row for each node and time."""
     power_time_unit: Literal["s", "ms", "us", "ns"] | None = None
     """The unit of meter times that are plain numbers."""
-    power_timezone: str | None = None
+    power_timezone: Zone | None = None
     """The meter's zone, where it differs from `timezone`."""
     consumption_offset_ms: int | None = Field(default=None, ge=-limits.MAX_SPAN_MS, le=limits.MAX_SPAN_MS)
     """Added to relative meter times, in place of the value in `workload.yaml`."""
 
-    carbon_basis: Literal["lifecycle", "direct"] = "lifecycle"
+    carbon_basis: Annotated[Literal["lifecycle", "direct"], Metavar("BASIS")] = "lifecycle"
     """Which intensity of an Electricity Maps export to use."""
     carbon_column: str | None = None
     """The intensity column, in a table with several."""

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ..models import limits
 from ..models.errors import InputError, Schema, suggestion
-from ..models.inputs.scenario import PlainName
+from ..models.inputs.names import PlainName
 
 USERNAME_VARIABLE = "SHADOWATT_KAFKA_USERNAME"
 PASSWORD_VARIABLE = "SHADOWATT_KAFKA_PASSWORD"

@@ -1,17 +1,21 @@
 """The configuration file: OpenDT's schema, extended."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
+from pydantic.fields import FieldInfo
 
 from ..models import limits
-from ..models.calibration.calibrator import PackedCalibrator
 from ..models.errors import InputError, Schema, validated
 from ..models.inputs.records import Time
 from ..models.rules import Calibration, Contention, GridSpec, Policy, Queueing, Rules, Sharing, TwinSpec
 from ..models.units import HOUR_MS, MINUTE_MS, SECOND_MS, to_ms
+from .flags import Metavar
 from .inputs import InputSettings
 from .kafka import KafkaSettings, StreamSite
+
+if TYPE_CHECKING:  # It needs NumPy, which `--help` must not wait for.
+    from ..models.calibration.calibrator import PackedCalibrator
 
 _MAX_MINUTES = limits.MAX_SPAN_MS // MINUTE_MS
 
@@ -48,7 +52,7 @@ class SimulatorSettings(Schema):
     """Where the workload and the readings are cut off."""
     background_load_nodes: int = Field(default=0, ge=0)
     """Hosts taken off the first host group, of which at least one remains."""
-    policy: Policy | None = None
+    policy: Annotated[Policy, Metavar("NAME")] | None = None
     """Which eligible host gets a task: Mem by default, and ProvisionedCoresInv for a scheduler log."""
     queueing: Queueing | None = None
     """Whether tasks wait behind the queue's head (fifo, the default) or pass it (backfill, for a log)."""
@@ -69,7 +73,7 @@ class SimulatorSettings(Schema):
     hosts_table: bool = False
     """Also write `simulator/hosts.parquet`."""
     archive_every: int | None = Field(default=None, gt=0)
-    """Write an OpenDC archive of every k-th window."""
+    """Write an OpenDC archive of every N-th window."""
     repeat_horizon_hours: float = Field(default=24.0, gt=0, le=_MAX_MINUTES / 60)
     """How long in event time a task's id is remembered, so that a repeat counts once."""
 
@@ -82,7 +86,7 @@ class SimulatorSettings(Schema):
 
 class CalibratorSettings(Schema):
     method: Calibration | None = None
-    """By default grid where a key of the grid is given, and otherwise curve. A `calibrator` is custom."""
+    """How the model learns from the meter. The default is curve, or grid where a grid key is given."""
     idle_factor: float = Field(default=1.5, ge=1)
     """The curve gives constant load to the hosts' idle power up to this multiple of the configured value."""
     calibrated_property: str = "cpuPowerModel.calibrationFactor"
@@ -138,14 +142,23 @@ class Services(_Sections):
     calibrator: CalibratorSettings = Field(default_factory=CalibratorSettings)
 
 
-# Where in the file each flag of the command line, and each keyword of the Python functions, belongs.
-_OPTION_PATHS = {
-    **{key: ("inputs", key) for key in InputSettings.model_fields},
-    **{key: ("services", "simulator", key) for key in SimulatorSettings.model_fields},
-    **{key: ("services", "calibrator", key) for key in CalibratorSettings.model_fields},
-    "window_minutes": ("services", "simulator", "simulation_frequency_minutes"),
-    "calibration": ("services", "calibrator", "method"),
-    "speed_factor": ("global", "speed_factor"),
+class Option(NamedTuple):
+    path: tuple[str, ...]  # In the configuration file.
+    field: FieldInfo
+
+
+def _options_of(section: type[Schema], *path: str) -> dict[str, Option]:
+    fields = section.model_fields
+    return {_OPTION_NAMES.get(key, key): Option((*path, key), field) for key, field in fields.items()}
+
+
+_OPTION_NAMES = {"simulation_frequency_minutes": "window_minutes", "method": "calibration"}  # By key.
+# Each is a flag of the command line, and a keyword of the Python functions.
+OPTIONS = {
+    **_options_of(InputSettings, "inputs"),
+    **_options_of(SimulatorSettings, "services", "simulator"),
+    **_options_of(CalibratorSettings, "services", "calibrator"),
+    "speed_factor": _options_of(GlobalSettings, "global")["speed_factor"],
 }
 
 
@@ -157,18 +170,20 @@ class Settings(_Sections):
     inputs: InputSettings = Field(default_factory=InputSettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     sites: list[StreamSite] = Field(default_factory=list)
-    _calibrator: PackedCalibrator | None = None
+    _calibrator: "PackedCalibrator | None" = None
 
     def with_options(self, **options: Any) -> "Settings":
         """A copy in which each option that is not None beats the file: `window_minutes=60`."""
+        from ..models.calibration.calibrator import PackedCalibrator
+
         if (calibrator := options.pop("calibrator", None)) is not None:
             options |= {"calibration": options.get("calibration") or "custom"}
         document = self.model_dump(exclude_unset=True)
         given = {name: value for name, value in options.items() if value is not None}
         for name, value in given.items():
-            if name not in _OPTION_PATHS:
+            if not (option := OPTIONS.get(_OPTION_NAMES.get(name, name))):
                 raise TypeError(f"unknown option {name!r}")
-            *sections, key = _OPTION_PATHS[name]
+            *sections, key = option.path
             part = document
             for section in sections:
                 part = part.setdefault(section, {})

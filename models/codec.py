@@ -11,9 +11,8 @@ import io
 import json
 import struct
 import threading
-from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import numpy as np
 import pyarrow as pa
@@ -22,30 +21,14 @@ from pydantic import BaseModel
 from .conforming import conform_records, conform_table
 from .errors import InputError
 from .migrations import FORMAT_VERSION, migrate
+from .registry import CLASSES, STORED_NAMES
+from .registry import stored as stored
+from .registry import stored_as as stored_as
 
 _MAGIC = b"SHWT"
 _HEADER = struct.Struct("<4sHQ")  # Magic, version, length of the JSON tree.
-_CLASSES: dict[str, Any] = {}  # By stored name.
-_STORED_NAMES: dict[type, str] = {}
 # NumPy reads an array's header with `ast`, which some CPythons cannot run in two threads (gh-106905).
 _READING_ARRAY = threading.Lock()
-
-Class = TypeVar("Class", bound=type)
-
-
-def stored_as(name: str) -> Callable[[Class], Class]:
-    """Lets `encode` take a dataclass or a Pydantic model. `name` becomes part of the format."""
-
-    def register(cls: Class) -> Class:
-        _CLASSES[name], _STORED_NAMES[cls] = cls, name
-        return cls
-
-    return register
-
-
-def stored(cls: Class) -> Class:
-    """`stored_as` its present name. A class that is renamed changes to `stored_as` with the old one."""
-    return stored_as(cls.__name__)(cls)
 
 
 @cache
@@ -103,7 +86,7 @@ def _to_tree(value: Any, blobs: list[Any]) -> Any:
         kind, blob = _to_blob(value)
         blobs.append(blob)
         return {kind: len(blobs) - 1}
-    if not (name := _STORED_NAMES.get(type(value))):
+    if not (name := STORED_NAMES.get(type(value))):
         raise TypeError(f"{type(value).__name__} is not marked @stored")
     if isinstance(value, BaseModel):
         return {"model": [name, value.model_dump(mode="json", exclude_unset=True)]}
@@ -150,6 +133,6 @@ def _from_tree(tree: Any, blobs: list[memoryview], version: int) -> Any:
 
 
 def _class_named(name: str) -> Any:
-    if name not in _CLASSES:
+    if name not in CLASSES:
         raise InputError(f"the stored state holds a {name}, which this program does not have")
-    return _CLASSES[name]
+    return CLASSES[name]

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -64,15 +65,25 @@ class Schema(BaseModel):
         }
 
 
+def parts_of(field: FieldInfo) -> list[Any]:
+    """The field's type, all types within it, and their annotations."""
+    parts = [field.annotation, *field.metadata]
+    for part in parts:
+        parts += get_args(part)
+    return parts
+
+
+def words_of(field: FieldInfo) -> list[str]:
+    """The words that the field takes, if it is a choice."""
+    return [word for part in parts_of(field) if get_origin(part) is Literal for word in get_args(part)]
+
+
 @cache
 def _keywords(model: type[BaseModel]) -> dict[str, dict[str, str]]:
     """By key, the words that it takes, by their lower case. Where only case tells mW from MW, it counts."""
     found = {}
     for name, field in model.model_fields.items():
-        kinds = [
-            kind for kind in (field.annotation, *get_args(field.annotation)) if get_origin(kind) is Literal
-        ]
-        words = [word for kind in kinds for word in get_args(kind)]
+        words = words_of(field)
         lowered = [word.lower() for word in words]
         if spellings := {word.lower(): word for word in words if lowered.count(word.lower()) == 1}:
             found[name] = found[field.alias or name] = spellings

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .codec import stored
+from .registry import stored
 
 Policy = Literal[
     "Mem",

@@ -4,13 +4,15 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ...config.flags import FILE
+from ...config.inputs import InputSettings
 from ...config.settings import Settings
-from ...models.errors import InputError, validated
+from ...models.errors import InputError, parts_of, validated
 from ..parsing.documents import read_yaml
 from ..parsing.times import parse_time
 from .carbon import is_constant
 
-_PATH_KEYS = ("topology", "power", "carbon", "controls", "scenarios", "node_classes")
+_PATH_KEYS = [key for key, field in InputSettings.model_fields.items() if FILE in parts_of(field)]
 
 
 def load_settings(path: str | Path | None, timezone: str | None = None) -> Settings:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import pyarrow as pa
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from ..codec import stored
 from ..errors import InputError, Schema, suggestion
@@ -13,24 +13,12 @@ from ..site.carbon import CarbonTrace
 from ..site.properties import map_hosts, scaled, with_checked_properties, with_properties
 from ..site.site import Site
 from ..site.topology import FrequencyControl, Host, Topology
+from .names import PlainName
 from .records import Control
 from .tables import CONTROLS
 
 REFERENCE = "reference"
 _HEADROOM = "frequencyControl.raplHeadW"
-
-
-def _plain(name: str) -> str:
-    plain = name.isascii() and name[:1].isalnum() and all(c.isalnum() or c in "._-" for c in name)
-    if not plain or len(name) > 64 or name.endswith("."):
-        raise ValueError(
-            f"{name[:70]!r} is not a plain name: use up to 64 letters, digits, '.', '_' and '-', "
-            "beginning with a letter or digit"
-        )
-    return name
-
-
-PlainName = Annotated[str, AfterValidator(_plain)]  # Safe as a folder's name.
 
 
 @stored

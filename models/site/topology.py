@@ -9,8 +9,8 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_val
 from pydantic.alias_generators import to_camel
 
 from .. import limits
-from ..codec import stored
 from ..errors import Schema
+from ..registry import stored
 from ..units import parse_mhz, parse_mib, parse_watts
 from .hostlist import compress, expand
 

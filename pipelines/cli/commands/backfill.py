@@ -1,16 +1,15 @@
 """`shadowatt backfill`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ..console import progress_bar, show, showing_log
 from ..digest import show_summary
-from ..input_options import InputOptions
-from ..options import SettingsOptions, settings_from, with_groups
+from ..options import INPUTS, SETTINGS, settings_from, with_flags
 
 
-@with_groups
+@with_flags(*SETTINGS, *INPUTS)
 def backfill(
     context: typer.Context,
     workloads: Annotated[
@@ -22,9 +21,8 @@ def backfill(
     out: Annotated[
         str, typer.Option(metavar="RUN", help="The run folder. Several sites get one each in it.")
     ],
-    settings: SettingsOptions,
-    inputs: InputOptions,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")] = False,
+    **options: Any,
 ) -> None:
     """Simulate, score and calibrate on recorded files.
 
@@ -32,7 +30,7 @@ def backfill(
     """
     from ...jobs.backfill import backfill_sites
 
-    config = settings_from(settings, inputs)
+    config = settings_from(**options)
     with showing_log(), progress_bar() as progress:
         runs = backfill_sites(
             workloads, out, config=config, overwrite=overwrite, beam_options=context.obj, progress=progress

@@ -1,27 +1,25 @@
 """`shadowatt check`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ..console import show, show_findings
-from ..input_options import InputOptions
-from ..options import SettingsOptions, settings_from, with_groups
+from ..options import INPUTS, SETTINGS, settings_from, with_flags
 
 
-@with_groups
+@with_flags(*SETTINGS, *INPUTS)
 def check(
     workload: Annotated[
         str, typer.Argument(metavar="WORKLOAD", help="A folder in OpenDT's form, or a scheduler log.")
     ],
-    settings: SettingsOptions,
-    inputs: InputOptions,
+    **options: Any,
 ) -> None:
     """Show how the files are understood, and what would spoil a run."""
     from ....formats.inputs.description import describe
     from ....formats.inputs.load import load_inputs
 
-    understood = load_inputs(workload, settings_from(settings, inputs), needs_topology=False)
+    understood = load_inputs(workload, settings_from(**options), needs_topology=False)
     for label, text in describe(understood):
         show(f"{label:<12}{text}")
     show()

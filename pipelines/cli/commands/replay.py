@@ -1,35 +1,28 @@
 """`shadowatt replay`."""
 
 import shlex
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ..console import progress_bar, show, show_findings
-from ..input_options import InputOptions
 from ..kafka_options import BootstrapServers, TopicPrefix
-from ..options import settings_from, with_groups
+from ..options import INPUTS, settings_from, with_flags
 
 
-@with_groups
+@with_flags("speed_factor", *INPUTS)
 def replay(
     workload: Annotated[
         str, typer.Argument(metavar="WORKLOAD", help="A folder in OpenDT's form, or a scheduler log.")
     ],
     bootstrap_servers: BootstrapServers,
-    inputs: InputOptions,
-    speed_factor: Annotated[
-        float | None, typer.Option(metavar="X", help="Trace seconds a second; -1 for no pacing. Default: 10.")
-    ] = None,
     topic_prefix: TopicPrefix = "",
-    config: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A configuration file. A flag beats it.")
-    ] = None,
+    **options: Any,
 ) -> None:
     """Play a recorded datacenter into Kafka, for `shadowatt stream` or OpenDT."""
     from ...jobs.replay import prepare_replay
 
-    settings = settings_from(inputs, config=config, speed_factor=speed_factor)
+    settings = settings_from(**options)
     job = prepare_replay(workload, bootstrap_servers, topic_prefix, settings)
     notes = job.inputs.notes
     if flags := job.implied_flags(settings):

@@ -1,22 +1,21 @@
 """`shadowatt stream`."""
 
 import signal
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ..console import show, showing_log
 from ..digest import show_summary
 from ..kafka_options import BootstrapServers, TopicPrefix
-from ..options import SettingsOptions, settings_from, with_groups
+from ..options import SETTINGS, settings_from, with_flags
 
 
-@with_groups
+@with_flags(*SETTINGS, "carbon", "timezone")
 def stream(
     context: typer.Context,
     bootstrap_servers: BootstrapServers,
     out: Annotated[str, typer.Option(metavar="RUN", help="The run folder. An unfinished run goes on.")],
-    settings: SettingsOptions,
     topic_prefix: TopicPrefix = "",
     exit_at_end: Annotated[
         bool, typer.Option("--exit-at-end", help="Stop after replay's end marker.")
@@ -24,16 +23,11 @@ def stream(
     topology: Annotated[
         str | None, typer.Option(metavar="FILE", help="The hardware, until dc.topology gives another.")
     ] = None,
-    carbon: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Grid carbon: a file, or one constant in gCO2/kWh.")
-    ] = None,
     carbon_dir: Annotated[
         str | None, typer.Option(metavar="DIR", help="The folder of the carbon traces that messages name.")
     ] = None,
-    timezone: Annotated[
-        str | None, typer.Option(metavar="ZONE", help="The zone of times in flags and files that name none.")
-    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")] = False,
+    **options: Any,
 ) -> None:
     """Follow a datacenter live on Kafka. Ctrl-C stops it, and the same command goes on from there.
 
@@ -51,7 +45,7 @@ def stream(
                 topic_prefix=topic_prefix,
                 exit_at_end=exit_at_end,
                 carbon_dir=carbon_dir,
-                config=settings_from(settings, topology=topology, carbon=carbon, timezone=timezone),
+                config=settings_from(topology=topology, **options),
                 overwrite=overwrite,
                 beam_options=context.obj,
                 on_pulse=on_pulse,

@@ -1,0 +1,17 @@
+"""What a setting's type may say about its flag."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+
+@dataclass(frozen=True)
+class Metavar:
+    """The word that stands for the value in a command's help. The value is passed on as it was typed."""
+
+    word: str
+
+
+FILE = Metavar("FILE")
+File = Annotated[str, FILE]  # In a configuration file, a path is relative to that file.
+Names = Annotated[str, Metavar("A,B")]
+Zone = Annotated[str, Metavar("ZONE")]
