@@ -18,6 +18,8 @@ class InputSettings(Schema):
     """A topology file, in place of the workload folder's."""
     power: File | None = None
     """Meter readings, in place of the workload folder's."""
+    load: File | None = None
+    """Measured CPU load, in a table like the meter's: a column for each host, or one for all."""
     carbon: File | None = None
     """Carbon intensity for all clusters: a file, or one constant in gCO2/kWh."""
     controls: File | None = None
@@ -65,6 +67,9 @@ class InputSettings(Schema):
     """The meter's zone, where it differs from `timezone`."""
     consumption_offset_ms: int | None = Field(default=None, ge=-limits.MAX_SPAN_MS, le=limits.MAX_SPAN_MS)
     """Added to relative meter times, in place of the value in `workload.yaml`."""
+
+    load_unit: Literal["fraction", "percent"] | None = None
+    """Whether full load is 1 or 100, where neither the header nor the values tell."""
 
     carbon_basis: Annotated[Literal["lifecycle", "direct"], Metavar("BASIS")] = "lifecycle"
     """Which intensity of an Electricity Maps export to use."""

@@ -14,14 +14,17 @@ from ...models import limits
 from ...models.errors import InputError
 from ...models.inputs.scenario import Scenario
 from ...models.inputs.tables import CONTROLS, LOADS, READINGS, REJECTED
+from ...models.site.hostlist import NodeIndex
 from ...models.site.properties import require_property
 from ...models.site.site import Site
+from ...models.site.topology import Topology
 from ...models.units import DAY_MS, MINUTE_MS, SECOND_MS, to_datetime, to_ms
 from ..parsing.findings import Findings
 from ..parsing.source_table import pc
 from ..parsing.times import zone_named
 from .controls import read_controls
 from .extent import Extent
+from .power.cpu_load import read_load
 from .power.meter import read_power
 from .review import Span, between, review_carbon, review_controls, review_meter, review_tasks, span_of
 from .scenarios import load_scenarios
@@ -76,7 +79,7 @@ def load_inputs(workload: str | Path, settings: Settings, *, needs_topology: boo
         raise InputError(f"{folder.tasks or path}: there are no tasks in it")
     tasks = _sorted(tasks)
     extent = Extent.of(tasks)
-    metered = _read_meter(tasks, folder, settings, findings)
+    metered, loads = _read_measured(tasks, folder, site.topology, settings, findings)
     findings.warnings += review_tasks(
         tasks, extent, site.topology, findings.facts.get("recorded_starts", False)
     )
@@ -94,6 +97,7 @@ def load_inputs(workload: str | Path, settings: Settings, *, needs_topology: boo
         site=site,
         tasks=tasks,
         readings=readings,
+        loads=loads,
         controls=controls,
         rejected=pa.concat_tables([REJECTED.empty_table(), *findings.rejected]),
         scenarios=scenarios,
@@ -142,14 +146,22 @@ def _sorted(tasks: pa.Table) -> pa.Table:
     return tasks if np.all(np.diff(tasks["release_ms"].to_numpy()) >= 0) else tasks.sort_by("release_ms")
 
 
-def _read_meter(tasks: pa.Table, folder: Folder, settings: Settings, findings: Findings) -> pa.Table:
-    inputs = settings.inputs
-    if not (path := inputs.power or folder.consumption):
-        return READINGS.empty_table()
-    findings.files["power"] = str(path)
+def _read_measured(
+    tasks: pa.Table, folder: Folder, topology: Topology, settings: Settings, findings: Findings
+) -> tuple[pa.Table, pa.Table]:
+    """The READINGS and the LOADS."""
+    inputs, readings, loads = settings.inputs, READINGS.empty_table(), LOADS.empty_table()
     given_ms = inputs.consumption_offset_ms
     offset_ms = folder.consumption_offset_ms if given_ms is None else given_ms
-    return read_power(Path(path), inputs, pc.min(tasks["submission_ms"]).as_py() + offset_ms, findings)
+    origin_ms = pc.min(tasks["submission_ms"]).as_py() + offset_ms
+    if path := inputs.power or folder.consumption:
+        findings.files["power"] = str(path)
+        hosts = NodeIndex(topology.host_names()) if topology.has_names else None
+        readings = read_power(Path(path), inputs, origin_ms, findings, hosts)
+    if inputs.load and "topology" in findings.files:
+        findings.files["load"] = inputs.load
+        loads = read_load(Path(inputs.load), inputs, origin_ms, findings, NodeIndex(topology.host_names()))
+    return readings, loads
 
 
 def _unless_far_from(readings: pa.Table, work_ms: Span, settings: Settings, findings: Findings) -> pa.Table:

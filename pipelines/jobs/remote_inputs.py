@@ -10,7 +10,7 @@ from ...formats.inputs.load import Inputs, load_inputs
 from ...formats.storage import LOCAL, Storage
 from ...models.errors import InputError
 
-_FILE_OPTIONS = ("topology", "power", "carbon", "controls", "scenarios", "node_classes")
+_FILE_OPTIONS = ("topology", "power", "load", "carbon", "controls", "scenarios", "node_classes")
 
 
 def is_remote(path: str) -> bool:

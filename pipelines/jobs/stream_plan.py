@@ -24,7 +24,7 @@ from .remote_inputs import for_workers, is_remote, local_copy, storage_for
 
 _LONE_SITE = "site"
 _FILES = ("topology", "carbon", "scenarios", "node_classes")
-_ON_KAFKA = {"power": "dc.power", "controls": "dc.control"}
+_ON_KAFKA = {"power": "dc.power", "load": "dc.power", "controls": "dc.control"}
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,20 @@ from numpy.typing import NDArray
 from ....config.inputs import InputSettings, PowerKind
 from ....models import limits
 from ....models.errors import InputError
+from ....models.inputs.by_node import node_columns
 from ....models.inputs.tables import READINGS, table_of
+from ....models.site.hostlist import NodeIndex
 from ....models.units import SECOND_MS, to_iso
 from ...parsing.findings import Findings, counted, listed
 from ...parsing.series import is_time_name, time_column, timed_rows
-from ...parsing.source_table import Floats, Mask, SourceTable, key, words
+from ...parsing.source_table import Column, Floats, Mask, SourceTable, key, words
 from ...parsing.tables import is_parquet, parse_csv, read_sheet
 from ...parsing.text import read_text
 from ...parsing.time_columns import TimeRules
 from ...parsing.times import zone_named
-from .channels import Channel, label_rows, read_channels
+from .channels import Channel, Rows, label_rows, read_channels
 from .gaps import Grid, on_one_grid, settle_gaps, usual_step_ms
+from .nodes import host_in, report_strangers, report_unmeasured
 from .prometheus import parse_prometheus
 
 _KINDS = {"power": "power", "interval": "the amount in each interval", "counter": "an energy counter"}
@@ -29,19 +32,40 @@ Times = NDArray[np.int64]
 SetAside = Callable[[Times, str], None]
 
 
-def read_power(path: Path, inputs: InputSettings, origin_ms: int, findings: Findings) -> pa.Table:
-    """Times that are small numbers count from `origin_ms`."""
+def timed_table(
+    path: Path, inputs: InputSettings, origin_ms: int, findings: Findings
+) -> tuple[SourceTable, Column, Times, tuple[list[Column], list[str], Rows], str] | None:
     sheet = _read_table(path, inputs, findings)
     if not len(sheet):
         findings.warnings.append(f"{path}: there are no readings in this file, so nothing is compared")
-        return READINGS.empty_table()
+        return None
     when = time_column(sheet, inputs.power_time_column, {"end", "to", "utc"}, "give --power-time-column")
     label_columns, labels, label_of_row = label_rows(sheet, when, inputs)
     zone = zone_named(inputs.power_timezone or inputs.timezone)
     rules = TimeRules.of(inputs, zone=zone, unit=inputs.power_time_unit, origin_ms=origin_ms)
     timed, times_ms, reading = timed_rows(sheet, when, rules, findings, label_of_row)
-    sheet = sheet.where(timed)
-    channels = read_channels(sheet, times_ms, (label_columns, labels, label_of_row[timed]), inputs, findings)
+    return sheet.where(timed), when, times_ms, (label_columns, labels, label_of_row[timed]), reading
+
+
+def read_power(
+    path: Path, inputs: InputSettings, origin_ms: int, findings: Findings, hosts: NodeIndex | None = None
+) -> pa.Table:
+    """Times that are small numbers count from `origin_ms`. Columns that name `hosts` are kept apart."""
+    if not (timed := timed_table(path, inputs, origin_ms, findings)):
+        return READINGS.empty_table()
+    sheet, when, times_ms, labelling, reading = timed
+    channels = read_channels(sheet, times_ms, labelling, inputs, findings)
+    owners = [hosts and host_in(channel.header.name, hosts) for channel in channels]
+    nodes = [owner for owner in owners if owner]
+    if hosts and nodes and len(set(nodes)) == len(nodes) and _kind(channels, inputs, sheet.source) == "power":
+        strangers = [c.header.name for c, owner in zip(channels, owners, strict=True) if not owner]
+        report_strangers(strangers, "--power-columns", sheet.source, findings)
+        report_unmeasured(nodes, hosts, sheet.source, findings)
+        channels = [channel for channel, owner in zip(channels, owners, strict=True) if owner]
+        findings.notes.append(f"{path}: read the power of {counted(len(nodes), 'node')}; {reading}")
+        grid = on_one_grid(channels, False, sheet.source, findings)
+        layout, node_w = node_columns(nodes, grid.values.T)
+        return table_of(READINGS, time_ms=grid.times_ms, averaged=False, nodes=layout, node_w=node_w)
     kind = _kind(channels, inputs, sheet.source)
     findings.notes.append(f"{path}: {_described(channels, kind)}; {reading}")
     grid = on_one_grid(channels, kind == "counter", sheet.source, findings)
