@@ -51,7 +51,9 @@ def review_tasks(tasks: pa.Table, extent: Extent, topology: Topology, recorded: 
             f"the site has too few hosts for {counted(len(too_wide), 'job')}, which will end TERMINATED: "
             f"the first is {too_wide[0]!r}"
         )
-    if recorded and extent.peak_cores > topology.total_cores:
+    # A task on its recorded node starts on time, however full that node is.
+    placed_by_twin = (extent.runs & tasks["node"].is_null().to_numpy()).any()
+    if recorded and placed_by_twin and extent.peak_cores > topology.total_cores:
         yield (
             f"the log has up to {extent.peak_cores:,.10g} cores in use, but the topology has "
             f"{topology.total_cores:,}, so jobs will start late. The topology may lack hosts, or the log may "

@@ -19,6 +19,7 @@ from ....models.units import SECOND_MS, to_iso, to_ms
 from ...parsing.documents import json_lines
 from ...parsing.findings import Findings, counted
 from ...parsing.text import read_text
+from .hosts import Hosts
 
 START_MS = to_ms(datetime(2026, 1, 1, tzinfo=UTC))  # A trace has only offsets.
 _DEFAULT_UNITS = 1000.0
@@ -68,7 +69,7 @@ class _Job(_Part):
         return (Fraction(found[1]) * Fraction(10) ** _SCALES[found[2]] or None) if found else None
 
 
-def read_joulie(path: Path, inputs: InputSettings, core_mhz: float, findings: Findings) -> pa.Table:
+def read_joulie(path: Path, inputs: InputSettings, hosts: Hosts, findings: Findings) -> pa.Table:
     jobs = _read_jobs(path, findings)
     cores = [job.requested_cores or Fraction(1) for job in jobs.values()]
     durations_ms = [
@@ -93,6 +94,7 @@ def read_joulie(path: Path, inputs: InputSettings, core_mhz: float, findings: Fi
             findings.warnings.append(
                 f"{path}: {counted(len(lines), 'job')}, from line {lines[0]} on: {doubt}"
             )
+    core_mhz = hosts.mean_core_mhz(None, findings)
     return tasks_table(
         task_id=[job.id for job in jobs.values()],
         submission_ms=[START_MS + round(max(job.offset_s, 0) * SECOND_MS) for job in jobs.values()],

@@ -14,11 +14,14 @@ from ....models.errors import InputError, suggestion
 from ....models.inputs.affinity import infer_class
 from ....models.inputs.records import SchedulingClass
 from ....models.inputs.tables import reserved_mib, tasks_table
+from ....models.units import HOUR_MS
 from ...parsing.findings import Findings, listed
 from ...parsing.numbers import bounded, numbers
 from ...parsing.source_table import Column, Floats, SourceTable, key, matches, pc, to_numpy
 from ...parsing.tables import read_sheet
 from ...parsing.time_columns import TimeRules, read_times
+from .hosts import Hosts
+from .placement import Recorded, place
 
 _TASK_LIMIT = f"{limits.MAX_TASK_YEARS} years"
 _NOT_SIMULATED = ("parents", "children", "gpu_count", "gpu_capacity", "gpu_usage", "deadline", "deferrable")
@@ -30,7 +33,7 @@ def _is_id(name: str) -> bool:
 
 
 def read_opendt(
-    tasks_path: Path, fragments_path: Path | None, inputs: InputSettings, core_mhz: float, findings: Findings
+    tasks_path: Path, fragments_path: Path | None, inputs: InputSettings, hosts: Hosts, findings: Findings
 ) -> pa.Table:
     """A TASKS table in file order."""
     sheet = read_sheet(tasks_path, _is_id, findings)
@@ -40,13 +43,19 @@ def read_opendt(
     cores = bounded(sheet, sheet.need("cpu_count"), inputs.decimal, limits.MAX_TASK_CORES)
     capacity_mhz = bounded(sheet, sheet.need("cpu_capacity"), inputs.decimal, limits.MAX_USAGE_MHZ)
     memory = bounded(sheet, sheet.need("mem_capacity"), inputs.decimal, limits.MAX_MEMORY_MIB * 1000)
+    job_ids, nodes, partitions = (_optional_text(sheet, name) for name in ("job_id", "node", "partition"))
+    recorded = Recorded(nodes, partitions, np.ones(len(sheet), bool), cores * duration_ms / HOUR_MS)
+    placement = place(recorded, hosts, sheet.source, findings)
     if fragments_path:
         fragments = _read_fragments(fragments_path, ids, tasks_path, inputs, findings)
     else:
-        full_mhz = np.where(capacity_mhz > 0, capacity_mhz, cores * core_mhz)
+        full_mhz, unstated = capacity_mhz.copy(), capacity_mhz == 0
+        core_mhz = hosts.core_mhz(
+            placement.numbers[unstated], placement.partitions.filter(unstated), findings
+        )
+        full_mhz[unstated] = cores[unstated] * core_mhz
         fragments = _assumed_fragments(duration_ms, full_mhz, inputs, findings)
     _warn_of_unused_columns(sheet, findings)
-    job_ids = _optional_text(sheet, "job_id")
     apart = _optional_text(sheet, "one_per_host")
     return tasks_table(
         task_id=ids,
@@ -59,6 +68,8 @@ def read_opendt(
         cpu_sensitivity=_sensitivities(sheet, inputs),
         scheduling_class=_classes(sheet),
         skip_reason=_optional_text(sheet, "skip_reason"),
+        node=hosts.names(placement.numbers) if inputs.schedule_from == "start" else None,
+        partition=placement.partitions,
         **fragments,
     )
 

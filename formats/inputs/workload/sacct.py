@@ -21,7 +21,7 @@ from .jobs import Jobs, first_reason
 from .sacct_lines import COMMAND, read_job_rows
 
 _TIME_FIELDS = ("Submit", "Start", "End")
-_NONE = r"(?i)^(|unknown|none|invalid|n/a)$"
+_NONE = r"(?i)^(|unknown|none|none assigned|\(null\)|invalid|n/a)$"
 _SPAN = r"^(?:(?:(?P<days>\d+)-)?(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d+(?:[.,]\d+)?)$"
 _SIZE = re.compile(r"(\d{1,24}(?:[.,]\d{1,9})?) ?([KMGTP]?)(?:i?B)?([cn?]?)", re.IGNORECASE)
 _POWERS = {"": 0, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
@@ -42,6 +42,7 @@ def read_sacct(path: Path, head: list[str], inputs: InputSettings, findings: Fin
     jobs = Jobs(
         ids=id_column.values,
         partitions=_text(sheet, "Partition"),
+        node_lists=_node_lists(sheet),
         skip_reasons=first_reason(
             {
                 "the job never started": np.isnan(start_ms),
@@ -83,6 +84,13 @@ def _require_fields(sheet: SourceTable) -> None:
 def _text(sheet: SourceTable, name: str) -> Any:
     column = sheet.find(name)
     return column.values if column else pa.nulls(len(sheet), pa.string())
+
+
+def _node_lists(sheet: SourceTable) -> Any:
+    lists = _text(sheet, "NodeList")
+    # Without either time, a job is taken to start at its submission, when its nodes may have been busy.
+    unknown = matches(lists, _NONE) | (not sheet.find("Start", "End"))
+    return pc.if_else(unknown, None, lists)
 
 
 def _times(sheet: SourceTable, inputs: InputSettings, findings: Findings) -> tuple[Floats, Floats, Floats]:

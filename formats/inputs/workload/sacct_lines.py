@@ -17,7 +17,7 @@ from ...parsing.text import line_blocks
 
 COMMAND = (
     "sacct -a -D -P -S START -E END "
-    "--format=JobID,Partition,Submit,Start,End,Elapsed,State,NNodes,NCPUS,ReqMem,TotalCPU,AllocTRES"
+    "--format=JobID,Partition,Submit,Start,End,Elapsed,State,NNodes,NCPUS,NodeList,ReqMem,TotalCPU,AllocTRES"
 )
 _MOST_FIELDS = 500  # `--format=ALL` gives about 120.
 _TIME, _SPAN, _COUNT = r"(?:\d[^|]*|Unknown|None|)", r"(?:[\d:.-]*|INVALID)", r"[\d.KM-]*"
@@ -29,11 +29,14 @@ _SHAPES = {
     **dict.fromkeys(["nnodes", "allocnodes", "ncpus", "alloccpus", "reqcpus"], _COUNT),
     **dict.fromkeys(["alloctres", "reqtres"], r"(?:[^|]*=[^|]*(?:\|[\w/:.-]+=[^|]*)*?|)"),
     **dict.fromkeys(["partition", "cluster", "allocgres", "reqgres"], r"[^| ]*"),
+    "nodelist": r"[^|]*",
     "reqmem": r"[\d.]*[KMGTP]?[cn?]?",
     "state": r"[A-Z_+]*(?: by \d+)?",
 }
+# Where commas separate the fields, those of a host list look like separators too. `+` ends one that is cut.
+_LIST_WITH_COMMAS = r"(?:[^\[\]=]|\[[^\[\]]*\])*|.*?\+"
 _FREE_TEXT = re.compile(
-    r"jobname|name|.*comment|constraints|submitline|workdir|extra|std(in|out|err)|wckey|nodelist|flags|tres.*"
+    r"jobname|name|.*comment|constraints|submitline|workdir|extra|std(in|out|err)|wckey|flags|tres.*"
 )
 
 
@@ -170,6 +173,7 @@ def _job_fields(lines: Any, cells: Any, layout: _Layout) -> tuple[pa.Table, Mask
 def _line_pattern(layout: _Layout) -> str:
     """sacct does not quote, so only the shapes of the other fields show where a name with `|` in it ends."""
     parts = [".*?" if _FREE_TEXT.fullmatch(key(name)) else '(?:"[^"]*"|[^|]*)' for name in layout.names]
+    shapes = _SHAPES | ({"nodelist": _LIST_WITH_COMMAS} if layout.separator == "," else {})
     for name, index in layout.wanted.items():
-        parts[index] = f'(?P<{name}>"[^"]*"|{_SHAPES[name]})'
+        parts[index] = f'(?P<{name}>"[^"]*"|{shapes[name]})'
     return "^" + r"\|".join(f" *{part} *" for part in parts) + r"\|?$"

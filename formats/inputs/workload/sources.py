@@ -12,7 +12,8 @@ from ...parsing.findings import Findings
 from ...parsing.tables import is_parquet
 from ...parsing.text import extension, first_lines
 from .folder import Folder
-from .jobs import mean_core_mhz, tasks_from_jobs
+from .hosts import Hosts
+from .job_tasks import tasks_from_jobs
 from .joulie import read_joulie
 from .opendt import read_opendt
 from .sacct import read_sacct
@@ -25,24 +26,20 @@ def read_tasks(
 ) -> tuple[pa.Table, bool]:
     """A TASKS table in file order, and whether it came from a scheduler log."""
     head = [] if folder.tasks or is_parquet(path) else first_lines(path)
-    core_mhz = mean_core_mhz(topology)
+    hosts = Hosts(topology)
     opening = "\n".join(head).lstrip()
     if head and not opening:
         raise InputError(f"{path}: the file is empty")
     if opening.startswith("{") and re.search(r'"(meta|jobs)" *:', opening[:100]):
         raise InputError(f"{path}: sacct's JSON is not read; export with `{COMMAND}`")
-    if len({host.cpu.core_speed for host in topology.hosts()}) > 1 and not folder.fragments:
-        findings.notes.append(
-            f"hosts differ in speed, so a busy core is taken as their mean, {core_mhz:,.0f} MHz"
-        )
     if not head or (re.search(r"(?i)submission[ _]?time", opening[:5000]) and not looks_like_swf(head)):
-        tasks = read_opendt(folder.tasks or _lone_table(path), folder.fragments, inputs, core_mhz, findings)
+        tasks = read_opendt(folder.tasks or _lone_table(path), folder.fragments, inputs, hosts, findings)
     elif extension(path) in (".jsonl", ".ndjson", ".json") or opening.startswith("{"):
-        tasks = read_joulie(path, inputs, core_mhz, findings)
+        tasks = read_joulie(path, inputs, hosts, findings)
     else:
         is_swf = extension(path) == ".swf" or looks_like_swf(head)
         jobs = read_swf(path, findings) if is_swf else read_sacct(path, head, inputs, findings)
-        return tasks_from_jobs(jobs, topology, inputs, str(path), findings), True
+        return tasks_from_jobs(jobs, hosts, inputs, str(path), findings), True
     if inputs.partition:
         raise InputError(f"{path}: --partition needs a scheduler log; this workload has no partitions")
     return tasks, False

@@ -63,6 +63,7 @@ def read_swf(path: Path, findings: Findings) -> Jobs:
     jobs = Jobs(
         ids=sheet.need("job number").values,
         partitions=pc.if_else(pc.equal(partitions, "-1"), None, partitions),
+        node_lists=pa.nulls(len(sheet), pa.string()),
         skip_reasons=first_reason(
             {"the job has no run time": ~(run_ms > 0), "the job had no CPUs": ~(cpus > 0)}
         ),

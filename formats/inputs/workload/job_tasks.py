@@ -1,0 +1,130 @@
+"""The tasks that a log's jobs become on a topology: one for each host."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ....config.inputs import InputSettings
+from ....models import limits
+from ....models.errors import InputError, suggestion
+from ....models.inputs.tables import tasks_table
+from ....models.units import HOUR_MS
+from ...parsing.findings import Findings, counted
+from ...parsing.source_table import Floats, Mask, matches, pc, to_numpy
+from .hosts import Hosts
+from .jobs import Jobs
+from .placement import Recorded, place
+from .splitting import split_jobs
+
+_LEAST_USE_IF_KILLED = 0.05  # Slurm loses the CPU time of processes that it kills.
+
+
+def tasks_from_jobs(
+    jobs: Jobs, hosts: Hosts, inputs: InputSettings, source: str, findings: Findings
+) -> pa.Table:
+    jobs = _of_partitions(jobs, inputs.partition, source, findings)
+    split = split_jobs(jobs, np.nan_to_num(jobs.cpus) / inputs.threads_per_core, hosts, source, findings)
+    job, ran = split.job, jobs.ran[split.job]
+    job_ids = _numbered_runs(jobs.ids).take(job)
+    core_hours = np.where(ran, split.cores * jobs.duration_ms[job] / HOUR_MS, 0)
+    partitions = jobs.partitions.take(job)
+    partitions = pc.if_else(pc.equal(partitions, ""), None, partitions)
+    placement = place(Recorded(split.nodes, partitions, ran, core_hours), hosts, source, findings)
+
+    cores = np.bincount(job, split.cores).astype(float)
+    utilisation, assumed = _utilisation(jobs, cores, inputs)
+    _report(jobs, np.bincount(job, core_hours).astype(float), assumed, inputs, source, findings)
+    core_mhz = hosts.core_mhz(placement.numbers[ran], placement.partitions.filter(ran), findings)
+    shares = np.divide(split.cores, cores[job], out=np.ones(len(job)), where=cores[job] > 0)
+    memory_mib = np.nan_to_num(jobs.memory_mib).clip(0, limits.MAX_MEMORY_MIB)[job] * shares
+    # The job did fit its nodes, and how its memory was shared among them is not recorded.
+    memory_mib = np.fmin(memory_mib, hosts.by_number(placement.numbers, lambda host: host.memory.memory_size))
+
+    wide = np.bincount(job)[job] > 1
+    numbered = pc.binary_join_element_wise(job_ids, pa.array(split.place + 1).cast(pa.string()), "/")
+    recorded = findings.facts["recorded_starts"] = inputs.schedule_from == "start"
+    release_ms = np.where(jobs.ran & recorded, jobs.start_ms, jobs.submission_ms)
+    return tasks_table(
+        task_id=pc.if_else(pa.array(wide), numbered, job_ids),
+        job_id=job_ids,
+        one_per_host=wide,
+        submission_ms=np.fmin(jobs.submission_ms, release_ms).astype(np.int64)[job],
+        release_ms=release_ms.astype(np.int64)[job],
+        cpu_count=split.cores,
+        memory_mib=np.rint(memory_mib),
+        skip_reason=jobs.skip_reasons.take(job),
+        node=hosts.names(placement.numbers) if recorded else None,
+        partition=placement.partitions,
+        fragment_counts=ran,
+        durations_ms=np.rint(jobs.duration_ms[job[ran]]).astype(np.int64),
+        usages_mhz=(utilisation[job] * split.cores)[ran] * core_mhz,
+    )
+
+
+def _of_partitions(jobs: Jobs, wanted: str | None, source: str, findings: Findings) -> Jobs:
+    if not wanted:
+        return jobs
+    # A job that is still waiting lists every partition that it may run in.
+    entries = [entry for entry in jobs.partitions.unique().to_pylist() if entry]
+    known = sorted({name for entry in entries for name in entry.split(",")})
+    names = {name.strip() for name in wanted.split(",")}
+    if not known:
+        raise InputError(f"{source}: --partition needs the log's Partition field, which it lacks")
+    for name in sorted(names - set(known)):
+        raise InputError(f"{source}: --partition: no job is in {name!r}; {suggestion(name, known)}")
+    kept = pa.array([entry for entry in entries if names & set(entry.split(","))])
+    keep = to_numpy(pc.is_in(jobs.partitions, kept))
+    findings.notes.append(f"{source}: --partition leaves out {counted((~keep).sum(), 'job')}")
+    return jobs.where(keep)
+
+
+def _utilisation(jobs: Jobs, cores: Floats, inputs: InputSettings) -> tuple[Floats, Mask]:
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        measured = jobs.cpu_time_ms / (jobs.duration_ms * cores)
+    known = (measured > 0) & ~(jobs.killed & (measured < _LEAST_USE_IF_KILLED))
+    return np.where(known, np.minimum(measured, 1), inputs.assumed_utilisation), ~known
+
+
+def _report(
+    jobs: Jobs, core_hours: Floats, assumed: Mask, inputs: InputSettings, source: str, findings: Findings
+) -> None:
+    total = float(core_hours.sum())
+    share = float(core_hours[assumed].sum()) / total if total else 0.0
+    partitions = jobs.partitions.fill_null("").dictionary_encode()
+    sums = np.bincount(to_numpy(partitions.indices), core_hours).tolist()
+    findings.facts |= {
+        "jobs": len(core_hours),
+        "jobs_skipped": int((~jobs.ran).sum()),
+        "core_hours": total,
+        "core_hours_assumed_share": share,
+        "core_hours_by_partition": {
+            name: hours
+            for name, hours in zip(partitions.dictionary.to_pylist(), sums, strict=True)
+            if name and hours
+        },
+    }
+    if share:
+        findings.notes.append(
+            f"{source}: the CPU use of {share:.1%} of the core-hours is unknown, and assumed to be "
+            f"{inputs.assumed_utilisation:.0%} (--assumed-utilisation)"
+        )
+    if (on_gpus := jobs.uses_gpus & jobs.ran).any():
+        findings.warnings.append(
+            f"{source}: GPUs are not simulated, but are used by {counted(on_gpus.sum(), 'job')} with "
+            f"{core_hours[on_gpus].sum() / total:.1%} of the core-hours; if the meter does not cover them, "
+            "leave them out with --partition"
+        )
+
+
+def _numbered_runs(ids: Any) -> Any:
+    """A job that ran again under its id becomes `1009#2`."""
+    codes = to_numpy(ids.dictionary_encode().indices)
+    order = np.argsort(codes, kind="stable")
+    earlier = np.empty(len(codes), np.int64)
+    earlier[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    if not earlier.any():
+        return ids
+    marked = (earlier > 0) | matches(ids, "#")  # An id that already ends in #2 stays distinct.
+    numbered = pc.binary_join_element_wise(ids, pa.array(earlier + 1).cast(pa.string()), "#")
+    return pc.if_else(pa.array(marked), numbered, ids)
