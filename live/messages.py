@@ -79,6 +79,7 @@ def _task_message(
         "cpu_sensitivity": row["cpu_sensitivity"],
         "scheduling_class": None if row["scheduling_class"] == "general" else row["scheduling_class"],
         "skip_reason": row["skip_reason"],
+        "still_running": row["still_running"] or None,
     }
     time = to_datetime(row["release_ms"]).isoformat()
     head = {"message_type": "task", "timestamp": time, "sequence": row["sequence"], "task": _given(task)}

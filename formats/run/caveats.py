@@ -46,7 +46,12 @@ def site_notes(summary: Figures, settings: Settings, controlled: bool) -> list[s
 
 def site_warnings(summary: Figures) -> list[str]:
     warnings = list(_saturation(summary))
-    late, ran = summary["tasks_started_late"], summary["tasks_completed"]
+    if summary["tasks_cut_off"]:
+        warnings.append(
+            f"{counted(summary['tasks_cut_off'], 'task')} had waited or been slowed, and had not finished "
+            f"when the run ended at {summary['end']}; the totals leave out the rest of their work"
+        )
+    late, ran = summary["tasks_started_late"], summary["tasks_completed"] + summary["tasks_still_running"]
     if summary.get("recorded_starts") and late > LATE_SHARE * ran:
         warnings.append(
             f"{late:,} of {ran:,} tasks started later than recorded; check that the topology has all hosts, "

@@ -89,6 +89,8 @@ class Task(_Record):
     """The host that it ran on. It starts there at its release, whatever else runs there."""
     partition: str | None = None
     """Without `node`, it is placed on a host of this partition. Several are separated by commas."""
+    still_running: bool = False
+    """It had not ended when it was recorded, and its fragments are its time so far."""
 
     @model_validator(mode="after")
     def _check_length(self) -> Self:

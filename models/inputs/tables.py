@@ -30,6 +30,7 @@ TASKS = pa.schema(
         ("usages_mhz", pa.large_list(pa.float64())),
         ("node", pa.string()),  # The host that it ran on from its release. Null for the twin to place it.
         ("partition", pa.string()),  # Where it may be placed; several are separated by commas.
+        with_default("still_running", pa.bool_(), False),  # Its fragments are its time so far.
     ]
 )
 # `power_w` is a meter of the whole site, and never a sum of `node_w`. An averaged reading is the mean since
@@ -116,6 +117,7 @@ def tasks_from_records(tasks: Sequence[Task], sequence: Iterable[int] | None = N
         skip_reason=[task.skip_reason for task in tasks],
         node=[task.node for task in tasks],
         partition=[task.partition for task in tasks],
+        still_running=[task.still_running for task in tasks],
         fragment_counts=[len(task.fragments) for task in tasks],
         durations_ms=[fragment.duration for task in tasks for fragment in task.fragments],
         usages_mhz=[fragment.cpu_usage for task in tasks for fragment in task.fragments],

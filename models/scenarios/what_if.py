@@ -171,6 +171,7 @@ def _forked(scenario_input: ScenarioInput) -> Simulation:
         contention=spec.contention or simulation.spec.scenario_contention,
         clip=False,
     )
+    simulation.stop_ms = None
     simulation.totals = Totals(simulation.now_ms, simulation.now_ms)
     simulation.totals.add_submitted(simulation.simulator.backlog.labels["scheduling_class"])
     return simulation

@@ -13,7 +13,18 @@ from .layout import COMPLETED, FRAGMENT, MILLICORES, NEVER, NONE, TASK
 
 # What the output says of a task but the engine does not need.
 _LABELS = pa.schema(
-    map(TASKS.field, ["task_id", "job_id", "submission_ms", "cpu_count", "scheduling_class", "skip_reason"])
+    map(
+        TASKS.field,
+        [
+            "task_id",
+            "job_id",
+            "submission_ms",
+            "cpu_count",
+            "scheduling_class",
+            "skip_reason",
+            "still_running",
+        ],
+    )
 )
 # Usage is rounded to this fraction of a MHz, at which a host's running sum of demand is exact.
 _USAGE_STEPS = 2.0**24

@@ -14,7 +14,7 @@ from .hardware.node import FLOOR_W, governors_of, ramp_frequency, remaining_life
 from .layout import COMPLETED, NEVER, RUNNING, SKIPPED
 from .simulator import Simulator
 
-_STATES = pa.array(["COMPLETED", "TERMINATED", "SKIPPED"])
+_STATES = pa.array(["COMPLETED", "TERMINATED", "SKIPPED", "RUNNING"])
 _VERDICTS = np.array(
     [
         None,
@@ -35,6 +35,8 @@ def ended_tasks(simulator: Simulator) -> tuple[Array, pa.Table]:
     completed, skipped = tasks["state"] == COMPLETED, tasks["state"] == SKIPPED
     reasons = _VERDICTS[tasks["verdict"]]
     reasons[skipped] = labels["skip_reason"].filter(skipped).fill_null("it has no fragments").to_pylist()
+    still_running = completed & labels["still_running"].to_numpy()
+    reasons[still_running] = "it had not ended when the log was exported"
     return tasks, table_of(
         SCHEMAS[ENDED_TASKS],
         **{name: labels[name] for name in ("task_id", "job_id", "cpu_count", "scheduling_class")},
@@ -42,7 +44,7 @@ def ended_tasks(simulator: Simulator) -> tuple[Array, pa.Table]:
         release_time=tasks["release_ms"],
         schedule_time=pa.array(tasks["start_ms"], mask=tasks["start_ms"] == NEVER),
         finish_time=pa.array(tasks["finish_ms"], mask=skipped),
-        task_state=_STATES.take(tasks["state"] - COMPLETED),
+        task_state=_STATES.take(np.where(still_running, len(_STATES) - 1, tasks["state"] - COMPLETED)),
         reason=reasons,
         host_name=np.where(completed, simulator.fleet.host_names[tasks["host"] * completed], None),  # pyright: ignore
         energy_usage=tasks["energy_j"],

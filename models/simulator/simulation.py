@@ -43,12 +43,16 @@ class Simulation:
     ended: bool = False
     tasks_seen: list[int] = field(default_factory=lambda: [0, 0, 0])  # Queued, completed and terminated.
     last_hosts: Annotated[Array, HOST_POWER] = field(default_factory=lambda: np.zeros(0, HOST_POWER))
+    stop_ms: int | None = (
+        None  # Where it ends even with work left. A scenario has none: it does all the work.
+    )
 
     @classmethod
     def begin(cls, spec: TwinSpec, time_grid: TimeGrid, site: Site) -> "Simulation":
         fleet, start_ms = Fleet.of(site, spec.background_load_nodes), time_grid.start_ms
         simulator = Simulator.empty(fleet, spec.rules, start_ms)
-        return cls(spec, time_grid, simulator, Sampler.empty(time_grid, fleet), Totals(start_ms, start_ms))
+        sampler, totals = Sampler.empty(time_grid, fleet), Totals(start_ms, start_ms)
+        return cls(spec, time_grid, simulator, sampler, totals, stop_ms=spec.end_ms)
 
     @property
     def fleet(self) -> Fleet:
@@ -78,7 +82,10 @@ class Simulation:
 
     def schedule(self, span: Span, until_ms: int, curves: Curves) -> Trace:
         """Plays the next block. Once the input has ended and all tasks have, it cuts the trace short."""
-        begin_ms = self.now_ms
+        begin_ms, stop_ms = self.now_ms, self.stop_ms if span.final else None
+        until_ms = (
+            min(until_ms, stop_ms + 1) if stop_ms else until_ms
+        )  # A task may finish at the stop itself.
         tasks = rows_between(span.tasks, "release_ms", begin_ms, until_ms)
         controls = rows_between(span.controls, "time_ms", begin_ms, until_ms)
         trace = self.simulator.advance(until_ms, tasks, controls, curves)
@@ -89,7 +96,11 @@ class Simulation:
         if (played["state"] < COMPLETED).any() or len(
             rows_between(span.tasks, "release_ms", until_ms, NEVER)
         ):
-            self._refuse_endless_drain()
+            if not stop_ms:
+                self._refuse_endless_drain()
+            elif until_ms > stop_ms:
+                self.ended, self.totals.cut_off = True, int((played["state"] < COMPLETED).sum())
+                return replace(trace, end_ms=stop_ms)
             return trace
         last_ms = int(played["finish_ms"].max(initial=max(span.end_ms, self.totals.finish_ms or 0)))
         end_ms = self.time_grid.sample_at_or_after(last_ms)

@@ -34,6 +34,8 @@ class Totals:
     started_late: int = 0
     reasons: dict[str, int] = field(default_factory=dict)  # By state and reason.
     classes: dict[str, dict[str, float]] = field(default_factory=dict)
+    still_running: int = 0  # Of `completed`: their record was played to its end, but they had not ended.
+    cut_off: int = 0  # Waiting or running when the run stopped.
 
     def add_series(self, series: PowerSeries, fleet: Fleet, stretch: bool) -> None:
         hosts = series.hosts
@@ -61,6 +63,7 @@ class Totals:
         """`table` has the rows that were written for these TASK records."""
         completed = tasks["state"] == COMPLETED
         self.completed += int(completed.sum())
+        self.still_running += int((table["task_state"].to_numpy() == "RUNNING").sum())
         self.terminated += int((tasks["state"] == TERMINATED).sum())
         self.skipped += int((tasks["state"] == SKIPPED).sum())
         self.started_late += int((completed & (tasks["start_ms"] - tasks["release_ms"] > SECOND_MS)).sum())

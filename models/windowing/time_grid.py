@@ -15,6 +15,7 @@ class TimeGrid:
     start_ms: int
     window_ms: int
     sample_ms: int
+    end_ms: int | None = None  # The run's stated end, which has a sample even between two others.
 
     def window_of(self, time_ms: Any) -> Any:
         """The number, from 1, of the window whose (begin, end] holds a sample or reading."""
@@ -30,10 +31,19 @@ class TimeGrid:
         return time_ms - (time_ms - self.start_ms) % self.window_ms
 
     def sample_at_or_after(self, time_ms: int) -> int:
+        regular_ms = self._regular_at_or_after(time_ms)
+        return min(regular_ms, self.end_ms) if self.end_ms and time_ms <= self.end_ms else regular_ms
+
+    def _regular_at_or_after(self, time_ms: int) -> int:
         return max(time_ms + (self.start_ms - time_ms) % self.sample_ms, self.start_ms + self.sample_ms)
 
     def samples(self, begin_ms: int, end_ms: int) -> NDArray[np.int64]:
-        return np.arange(self.sample_at_or_after(begin_ms + 1), end_ms + 1, self.sample_ms, dtype=np.int64)
+        times_ms = np.arange(
+            self._regular_at_or_after(begin_ms + 1), end_ms + 1, self.sample_ms, dtype=np.int64
+        )
+        if self.end_ms and begin_ms < self.end_ms <= end_ms:
+            return np.union1d(times_ms, [self.end_ms])
+        return times_ms
 
     def window_ends(self, begin_ms: int, end_ms: int) -> NDArray[np.int64]:
         """The ends of the windows from the edge `begin_ms` on. The last may be cut short at `end_ms`."""

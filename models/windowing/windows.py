@@ -89,7 +89,7 @@ class WindowCloser:
         if start_ms is None and arrivals.first_ms is not None:
             start_ms = arrivals.first_ms - arrivals.first_ms % MINUTE_MS
         if self.time_grid is None and start_ms is not None:
-            self.time_grid = TimeGrid(start_ms, self.spec.window_ms, self.spec.sample_ms)
+            self.time_grid = TimeGrid(start_ms, self.spec.window_ms, self.spec.sample_ms, self.spec.end_ms)
             self.closed_ms = self.last_record_ms = start_ms
 
     def _take(self, arrivals: Arrivals, time_grid: TimeGrid) -> list[pa.Table]:

@@ -39,7 +39,9 @@ def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
     yield "Peak", f"{_amount((summary['peak_power_w'] or 0) / 1000)} kW"
     yield "MAPE", _scores(summary)
     counts = (f"{summary[f'tasks_{state}']:,} {state}" for state in ("completed", "terminated", "skipped"))
-    yield "Tasks", ", ".join(counts)
+    unfinished = {state: summary.get(f"tasks_{state}") for state in ("still_running", "cut_off")}
+    more = (f"{count:,} {state.replace('_', ' ')}" for state, count in unfinished.items() if count)
+    yield "Tasks", ", ".join([*counts, *more])
     for state in ("terminated", "skipped"):
         for reason, count in summary[f"{state}_reasons"].items():
             yield "", f"{count:,} {state}: {reason}"
