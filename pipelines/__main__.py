@@ -2,7 +2,6 @@
 
 import gc
 import io
-import logging
 import os
 import sys
 
@@ -21,8 +20,6 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool would only spin.
     if "--" not in sys.argv:  # Another runner may need them.
         sys.meta_path.insert(0, _Omitter())
-    logging.getLogger().addFilter(_is_ours)
-    logging.getLogger("apache_beam.io.mongodbio").setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names from users' files need not fit its encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     from .cli.app import main
@@ -31,11 +28,6 @@ def run() -> None:
         main()
     finally:
         gc.freeze()  # Saves collecting every module on the way out.
-
-
-def _is_ours(record: logging.LogRecord) -> bool:
-    """Importing Beam warns that it has no client for BigQuery."""
-    return "apitools" not in str(record.msg)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def read_status(folder: str, storage: Storage = LOCAL) -> Status | None:
 
 
 def write_status(folder: str, status: Status, storage: Storage = LOCAL) -> None:
-    storage.write(f"{folder}/status.json", status.model_dump_json(indent=2).encode())
+    storage.write(f"{folder}/status.json", status.model_dump_json(indent=2).encode(), durable=False)
 
 
 class StopRequest:
@@ -60,7 +60,7 @@ class StopRequest:
         return self._storage.exists(self._path)
 
     def make(self) -> None:
-        self._storage.write(self._path, b"")
+        self._storage.write(self._path, b"stop")  # Beam cannot write an empty file to S3.
 
     def withdraw(self) -> None:
         self._storage.delete(self._path)

@@ -7,14 +7,10 @@ from dataclasses import replace
 
 from ...config.settings import Settings
 from ...formats.inputs.load import Inputs, load_inputs
-from ...formats.storage import LOCAL, Storage
+from ...formats.storage import LOCAL, Storage, is_remote
 from ...models.errors import InputError
 
 _FILE_OPTIONS = ("topology", "power", "load", "carbon", "controls", "scenarios", "node_classes")
-
-
-def is_remote(path: str) -> bool:
-    return "://" in path
 
 
 def for_workers(folder: str) -> str:
@@ -36,9 +32,9 @@ def storage_for(path: str) -> Storage:
         return LOCAL
     from apache_beam.io.filesystems import FileSystems
 
-    from ...transforms._runtime.storage import BeamStorage
+    from ...transforms._runtime.storage import BeamStorage, file_system_options
 
-    if vars(FileSystems)["_pipeline_options"] is None:
+    if file_system_options() is None:
         configure_storage(())
     try:
         FileSystems.get_filesystem(path)
@@ -82,7 +78,7 @@ def local_copy(path: str, folder: str) -> str:
     if not storage.exists(path):
         raise InputError(f"{path}: there is no such file or folder")
     copy = f"{folder}/{os.path.basename(path)}"
-    files = [f"/{name}" for name in storage.names(path) if not storage.names(f"{path}/{name}")]
+    files = [f"/{name}" for name in storage.files(path) if "/" not in name and name[:1] not in ("", ".")]
     for suffix in files or [""]:
-        LOCAL.write(copy + suffix, storage.read(path + suffix))
+        LOCAL.write(copy + suffix, storage.read(path + suffix), durable=False)
     return copy

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import apache_beam as beam
 import pandas as pd
@@ -177,6 +178,17 @@ def test_the_process_prints_nothing_but_its_own_lines(small, tmp_path):
         command = [*COMMAND, "backfill", small, "--out", tmp_path / "run", "--overwrite", *beam_options]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
         assert {line.split()[0] for line in done.stderr.splitlines()} - {"Compiling"} == {"spike", "Done"}
+
+
+@pytest.mark.parametrize(
+    "code", ["pipelines import backfill; backfill(*sys.argv[1:])", "transforms import RunTwin"]
+)
+def test_a_notebook_gets_no_warnings_from_beams_imports(small, tmp_path, code):
+    script = f"import sys; sys.modules['bson'] = None; from shadowatt.{code}"
+    done = subprocess.run(
+        [sys.executable, "-c", script, small, tmp_path / "run"], capture_output=True, text=True
+    )
+    assert (done.returncode, [line for line in done.stderr.splitlines() if "spike" not in line]) == (0, [])
 
 
 def test_a_name_cannot_command_the_terminal(tmp_path):

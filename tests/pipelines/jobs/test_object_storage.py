@@ -3,6 +3,8 @@
 import pytest
 from apache_beam.io.aws import s3io
 from apache_beam.io.aws.clients.s3.fake_client import FakeFile, FakeS3Client
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import PipelineOptions
 
 from shadowatt.formats.inputs.workload.writer import write_workload
 from shadowatt.models import InputError
@@ -19,6 +21,7 @@ def site(tmp_path, monkeypatch):
         assert options is not None, "the real client needs Beam's options"
         self.client = client
 
+    FileSystems.set_options(PipelineOptions([]))  # Ends the connection of the test before.
     monkeypatch.setattr(s3io.S3IO, "__init__", connect)
     write_workload(str(tmp_path / "site"), synthetic.generate(0.2))
     for file in (tmp_path / "site").iterdir():
