@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from ..models import limits
 from ..models.errors import Schema
 from .flags import File, Metavar, Names, Zone
+from .given_table import TableFile
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 PowerUnit = Literal["uW", "mW", "W", "kW", "MW", "uJ", "J", "kJ", "MJ", "Wh", "kWh", "MWh"]
@@ -16,11 +17,11 @@ PowerKind = Literal["power", "interval", "counter"]
 class InputSettings(Schema):
     topology: File | None = None
     """A topology file, in place of the workload folder's."""
-    power: File | None = None
+    power: TableFile | None = None
     """Meter readings, in place of the workload folder's."""
-    load: File | None = None
+    load: TableFile | None = None
     """Measured CPU load, in a table like the meter's: a column for each host, or one for all."""
-    carbon: File | None = None
+    carbon: TableFile | None = None
     """Carbon intensity for all clusters: a file, or one constant in gCO2/kWh."""
     controls: File | None = None
     """Power caps and throttles, one JSON object a line."""

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...config.given_table import source_of
 from ...config.inputs import InputSettings
 from ...models import limits
 from ...models.errors import InputError
@@ -40,8 +41,8 @@ def read_carbon(
     """A trace in gCO2/kWh, from a file's path or a number."""
     if is_constant(carbon):
         return _constant(str(carbon))
-    path, inputs, findings = Path(str(carbon)), inputs or InputSettings(), findings or Findings()
-    if extension(path) == ".json":
+    path, inputs, findings = source_of(carbon), inputs or InputSettings(), findings or Findings()
+    if isinstance(path, Path) and extension(path) == ".json":
         sheet = _from_api(path)
     else:
         sheet = read_sheet(path, is_time_name, findings, whole=False)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...config.given_table import source_of
 from ...config.settings import Settings
 from ...models import limits
 from ...models.errors import InputError
@@ -157,10 +158,12 @@ def _read_measured(
     if path := inputs.power or folder.consumption:
         findings.files["power"] = str(path)
         hosts = NodeIndex(topology.host_names()) if topology.has_names else None
-        readings = read_power(Path(path), inputs, origin_ms, findings, hosts)
+        readings = read_power(source_of(path), inputs, origin_ms, findings, hosts)
     if inputs.load and "topology" in findings.files:
-        findings.files["load"] = inputs.load
-        loads = read_load(Path(inputs.load), inputs, origin_ms, findings, NodeIndex(topology.host_names()))
+        findings.files["load"] = str(inputs.load)
+        loads = read_load(
+            source_of(inputs.load), inputs, origin_ms, findings, NodeIndex(topology.host_names())
+        )
     return readings, loads
 
 

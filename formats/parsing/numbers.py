@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ UnitFactor = Callable[[str], float | None]
 
 def looks_numeric(column: Column) -> bool:
     if not column.is_text:
-        kind = column.values.type
+        kind = column.head.type
         return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     cells = [cell for cell in column.sample(50) if not re.match(NO_VALUE, cell)]
     return 2 * sum(bool(_LOOKS_NUMERIC.fullmatch(cell)) for cell in cells) > len(cells)
@@ -29,7 +30,7 @@ def looks_numeric(column: Column) -> bool:
 def numbers(
     sheet: SourceTable, column: Column, decimal: str | None = None, unit_factor: UnitFactor | None = None
 ) -> Floats:
-    """The column's values, with NaN where a cell holds none. Any other text is refused."""
+    """The column's values, with NaN where a cell holds none. Any other text is a fault of its row."""
     values = column.values
     if pa.types.is_dictionary(values.type):
         return numbers(sheet, Column(column.name, values.dictionary_decode()), decimal, unit_factor)
@@ -42,14 +43,17 @@ def numbers(
             return to_numpy(pc.if_else(pc.equal(values, ""), None, values).cast(pa.float64()))
         except pa.ArrowInvalid:
             pass
-    text = pc.utf8_trim_whitespace(pc.utf8_normalize(values, "NFKC"))
+    encoded = values.fill_null("").dictionary_encode()  # Each spelling is read once.
+    rows = to_numpy(encoded.indices)
+    text = pc.utf8_trim_whitespace(pc.utf8_normalize(encoded.dictionary, "NFKC"))
     text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-    text = pc.if_else(pa.array(matches(text, NO_VALUE)), None, text)
-    text, factors = _without_units(sheet, column, text, unit_factor)
-    text = _with_decimal_point(text, decimal or _decimal_mark(sheet, column, text))
-    sheet.refuse(column, to_numpy(text.is_valid()) & ~matches(text, _PLAIN), "is not a number")
+    text, factors = _without_units(pc.if_else(pa.array(matches(text, NO_VALUE)), None, text), unit_factor)
+    text = _with_decimal_point(text, decimal or _decimal_mark(sheet, column, text, rows))
+    plain, in_unit = matches(text, _PLAIN), ~np.isnan(factors)
+    sheet.refuse(column, ~in_unit[rows], "is not a number in this column's unit")
+    sheet.refuse(column, (to_numpy(text.is_valid()) & in_unit & ~plain)[rows], "is not a number")
     with np.errstate(over="ignore"):
-        return to_numpy(text.cast(pa.float64())) * factors
+        return (to_numpy(pc.if_else(pa.array(plain), text, None).cast(pa.float64())) * factors)[rows]
 
 
 def bounded(sheet: SourceTable, column: Column, decimal: str | None, most: float, limit: str = "") -> Floats:
@@ -58,7 +62,7 @@ def bounded(sheet: SourceTable, column: Column, decimal: str | None, most: float
     sheet.refuse(column, np.isnan(values), "is not a number (NaN); every row needs one")
     sheet.refuse(column, values < 0, "is negative")
     sheet.refuse(column, values > most, f"is over the limit of {limit or f'{most:,.0f}'}")
-    return values
+    return values if sheet.faults is None else np.where((values >= 0) & (values <= most), values, np.nan)
 
 
 def units_beside(column: Column) -> list[str]:
@@ -67,17 +71,15 @@ def units_beside(column: Column) -> list[str]:
     return sorted({match["unit"] for match in found if match and not re.fullmatch(r"[eE]\d+", match["unit"])})
 
 
-def _without_units(
-    sheet: SourceTable, column: Column, text: pa.Array, unit_factor: UnitFactor | None
-) -> tuple[pa.Array, Floats | float]:
+def _without_units(text: pa.Array, unit_factor: UnitFactor | None) -> tuple[pa.Array, Floats]:
+    """The factor is NaN beside a unit that the column cannot have."""
     has_unit = matches(text, _WITH_UNIT) & ~matches(text, r"\d[eE]\d+$")
     if unit_factor is None or not has_unit.any():
-        return text, 1.0
+        return text, np.ones(len(text))
     parts = pc.extract_regex(text, _WITH_UNIT)
     units = parts.field("unit").dictionary_encode()
     known = np.array([unit_factor(unit) or np.nan for unit in units.dictionary.to_pylist()])
     factors = np.where(has_unit, known[to_numpy(units.indices.fill_null(0))], 1.0)
-    sheet.refuse(column, np.isnan(factors), "is not a number in this column's unit")
     return pc.if_else(pa.array(has_unit), parts.field("number"), text), factors
 
 
@@ -103,7 +105,7 @@ def _evidence(text: pa.Array) -> str | None:
     return None
 
 
-def _decimal_mark(sheet: SourceTable, column: Column, text: pa.Array) -> str:
+def _decimal_mark(sheet: SourceTable, column: Column, text: pa.Array, rows: Any) -> str:
     # Where semicolons separate cells, a point may as well group thousands.
     doubtful = matches(text, r"^[-+]?\d+[.,]\d{3}$" if sheet.separator == ";" else r"^[-+]?\d+,\d{3}$")
     if (mark := _evidence(text)) or not doubtful.any():
@@ -112,7 +114,7 @@ def _decimal_mark(sheet: SourceTable, column: Column, text: pa.Array) -> str:
     if mark is None:
         sheet.fail(
             column,
-            int(doubtful.argmax()),
+            int(doubtful[rows].argmax()),
             "may have a decimal mark or a thousands mark, and no other value tells; "
             "give --decimal point or --decimal comma",
         )

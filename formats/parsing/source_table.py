@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -13,11 +14,12 @@ import pyarrow.compute
 from numpy.typing import NDArray
 
 from ...models.errors import InputError, suggestion
-from .findings import Findings, listed
+from .findings import Faults, Findings, listed
 
 pc: Any = pyarrow.compute  # Its functions are made at import, so they have no static types.
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+_MOST_FAULTS = 0.01  # Of a table's rows, in one column.
 
 
 def words(name: str) -> list[str]:
@@ -39,21 +41,69 @@ def matches(values: Any, pattern: str) -> Mask:
     return to_numpy(pc.match_substring_regex(values, pattern).fill_null(False))
 
 
-@dataclass(frozen=True)
+def are_few(faults: int, rows: int) -> bool:
+    """Whether faults are slips in a table, and no sign that it is misunderstood."""
+    return faults <= rows * _MOST_FAULTS
+
+
 class Column:
-    name: str
-    values: Any  # One Arrow array.
+    def __init__(self, name: str, values: Any) -> None:
+        self.name, self._values = name, values
+
+    @property
+    def values(self) -> Any:
+        """One Arrow array."""
+        return self._values
+
+    @property
+    def head(self) -> Any:
+        return self.values[:20]
 
     @property
     def is_text(self) -> bool:
-        return pa.types.is_string(self.values.type)
+        return pa.types.is_string(self.head.type)
 
     def sample(self, size: int = 200) -> list[Any]:
         """Cells that are not empty, from all over the column."""
+        return _spread(self._filled, size).to_pylist()
+
+    @cached_property
+    def _filled(self) -> Any:
         filled = self.values.drop_null()
-        if self.is_text:
-            filled = filled.filter(pc.not_equal(filled, ""))
-        return filled[:: max(1, len(filled) // size)].to_pylist() if len(filled) else []
+        return _spread(filled.filter(pc.not_equal(filled, "")) if self.is_text else filled, 200)
+
+    def where(self, keep: Any) -> "Column":
+        return Column(self.name, self.values.filter(keep))
+
+
+class LazyColumn(Column):
+    """A column of a table that is too large to hold, which is read anew at each use."""
+
+    def __init__(self, name: str, read: Callable[[], Any]) -> None:
+        self.name, self._read = name, read
+
+    @property
+    def values(self) -> Any:
+        return self._read()
+
+    @property
+    def head(self) -> Any:
+        return self._glimpse[0]
+
+    def sample(self, size: int = 200) -> list[Any]:
+        return _spread(self._glimpse[1], size).to_pylist()
+
+    @cached_property
+    def _glimpse(self) -> tuple[Any, Any]:
+        whole = Column(self.name, self.values)
+        return pa.concat_arrays([whole.head]), whole._filled
+
+    def where(self, keep: Any) -> Column:
+        return LazyColumn(self.name, lambda: self.values.filter(keep))
+
+
+def _spread(values: Any, size: int) -> Any:
+    return values.take(np.arange(0, len(values), max(1, len(values) // size)))
 
 
 @dataclass(frozen=True)
@@ -62,9 +112,26 @@ class SourceTable:
     columns: list[Column]
     lines: NDArray[np.int64] | None = None  # Each row's line in a text file.
     separator: str | None = None
+    faults: Faults | None = None
 
     def __len__(self) -> int:
+        if self.lines is not None:
+            return len(self.lines)
         return len(self.columns[0].values) if self.columns else 0
+
+    def tolerant(self, findings: Findings) -> "SourceTable":
+        """The same table, in which `refuse` sets a few faulty rows aside, and refuses only many.
+
+        Its readers get NaN for such a cell. `sound` tells which rows had none.
+        """
+        lines = np.arange(1, len(self) + 1) if self.lines is None else self.lines
+        return replace(self, lines=lines, faults=Faults(self.source, findings))
+
+    @property
+    def sound(self) -> Mask:
+        if self.faults is None or self.lines is None:
+            return np.ones(len(self), bool)
+        return ~np.isin(self.lines, list(self.faults.lines))
 
     @cached_property
     def names(self) -> list[str]:
@@ -100,25 +167,52 @@ class SourceTable:
         return f"{'line' if self.separator else 'row'} {self.lines[row]}"
 
     def fail(self, column: Column, row: int, problem: str) -> NoReturn:
-        cell = column.values[int(row) : int(row) + 1]
-        value = (cell.cast(pa.int64()) if pa.types.is_timestamp(cell.type) else cell)[0].as_py()
-        shown = "an empty cell" if value in (None, "") else repr(value)[:80]
-        raise InputError(f"{self.source}: {self.position(row)}, column {column.name!r}: {shown} {problem}")
+        raise InputError(
+            f"{self.source}: {self.position(row)}, {_fault(column.name, column.values, row, problem)}"
+        )
 
     def refuse(self, column: Column, wrong: Mask, problem: str) -> None:
-        if wrong.any():
+        if not wrong.any():
+            return
+        if self.faults is None or self.lines is None or not are_few(int(wrong.sum()), len(self)):
             self.fail(column, int(wrong.argmax()), problem)
+        values = column.values
+        rows = np.flatnonzero(wrong)
+        rows = rows[[not self.faults.has(int(line), column.name) for line in self.lines[rows]]]
+        self.faults.add(
+            column.name,
+            self.lines[rows].tolist(),
+            [self.position(row) for row in rows.tolist()],
+            [_fault(column.name, values, row, problem) for row in rows.tolist()],
+            self._payloads(rows, self.columns if len(self.columns) <= 20 else [self.columns[0], column]),
+        )
 
     def where(self, keep: Mask) -> "SourceTable":
         if keep.all():
             return self
         mask = pa.array(keep)
         lines = np.arange(1, len(self) + 1) if self.lines is None else self.lines
-        columns = [Column(column.name, column.values.filter(mask)) for column in self.columns]
-        return replace(self, columns=columns, lines=lines[keep])
+        return replace(self, columns=[column.where(mask) for column in self.columns], lines=lines[keep])
 
     def set_aside(self, rows: Mask, reason: str, findings: Findings, shown: Sequence[Column] = ()) -> None:
-        indexes = np.flatnonzero(rows)
-        cells = [column.values.take(indexes).to_pylist() for column in shown or self.columns[:20]]
-        payloads = [(self.separator or ",").join(map(str, row)) for row in zip(*cells, strict=True)]
-        findings.set_aside(self.source, reason, [self.position(row) for row in indexes.tolist()], payloads)
+        if len(indexes := np.flatnonzero(rows)):
+            positions = [self.position(row) for row in indexes.tolist()]
+            findings.set_aside(
+                self.source, reason, positions, self._payloads(indexes, shown or self.columns[:20])
+            )
+
+    def _payloads(self, rows: NDArray[np.intp], shown: Sequence[Column]) -> list[str]:
+        cells = [column.values.take(rows).to_pylist() for column in shown]
+        return [(self.separator or ",").join(map(str, row)) for row in zip(*cells, strict=True)]
+
+
+def _fault(name: str, values: Any, row: int, problem: str) -> str:
+    value = values[int(row)].as_py()
+    shown = (
+        "an empty cell"
+        if value in (None, "")
+        else str(value)
+        if isinstance(value, date)
+        else repr(value)[:80]
+    )
+    return f"column {name!r}: {shown} {problem}"

@@ -12,7 +12,7 @@ from ...config.inputs import InputSettings
 from ...models import limits
 from ...models.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, to_ms
 from .numbers import NO_VALUE, looks_numeric, numbers
-from .source_table import Column, Floats, SourceTable, matches, pc, to_numpy, words
+from .source_table import Column, Floats, Mask, SourceTable, are_few, matches, pc, to_numpy, words
 from .times import DAY_AND_MONTH, date_order_of, from_wall_clock, spelled_time, zone_named
 
 _UNIT_MS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
@@ -45,41 +45,53 @@ class Times:
     early_ms: Floats
     late_ms: Floats  # Differs from `early_ms` in the hour that the end of daylight saving repeats.
     reading: str  # How the cells were understood.
+    zoned: bool = False  # Whether they needed no zone to be given.
 
 
 def read_times(sheet: SourceTable, column: Column, rules: TimeRules) -> Times:
+    """A cell without digits has no time. One that is no time otherwise is a fault of its row."""
     if pa.types.is_dictionary(column.values.type):
         column = Column(column.name, column.values.dictionary_decode())
-    if not column.is_text:
-        return _read_cells(sheet, column, rules)
-    # With a row for each node and time, one text stands in hundreds of rows. It is read in the first.
-    encoded = column.values.fill_null("").dictionary_encode()
-    index = to_numpy(encoded.indices)
-    firsts = np.diff(np.maximum.accumulate(index), prepend=-1) > 0
-    times = _read_cells(
-        replace(sheet, columns=[column]).where(firsts), Column(column.name, encoded.dictionary), rules
-    )
-    return Times(times.early_ms[index], times.late_ms[index], times.reading)
-
-
-def _read_cells(sheet: SourceTable, column: Column, rules: TimeRules) -> Times:
     kind = column.values.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        clock_ms, zoned, reading = *_from_timestamps(column.values), ""
-    elif column.is_text and not _holds_plain_numbers(column):
-        clock_ms, zoned, reading = *_from_text(sheet, column, rules), ""
-    else:
-        clock_ms, zoned, reading = _from_numbers(sheet, column, rules)
-    sheet.refuse(column, (clock_ms < 0) | (clock_ms > limits.MAX_TIME_MS), "is not between 1970 and 2200")
+        return _placed(sheet, column, *_from_timestamps(column.values), "", rules)
+    if not column.is_text or _holds_plain_numbers(column):
+        return _placed(sheet, column, *_from_numbers(sheet, column, rules), rules)
+    # With a row for each node and time, one text stands in hundreds of rows. It is read once.
+    encoded = column.values.fill_null("").dictionary_encode()
+    rows = to_numpy(encoded.indices)
+    clock_ms, zoned = _from_text(_Spellings(sheet, column, rows), encoded.dictionary, rules)
+    return _placed(sheet, column, clock_ms[rows], np.broadcast_to(zoned, clock_ms.shape)[rows], "", rules)
+
+
+@dataclass(frozen=True)
+class _Spellings:
+    """Leads from a column's distinct texts back to their rows."""
+
+    sheet: SourceTable
+    column: Column
+    of_row: Any
+
+    def refuse(self, wrong: Mask, problem: str) -> None:
+        self.sheet.refuse(self.column, wrong[self.of_row], problem)
+
+
+def _placed(
+    sheet: SourceTable, column: Column, clock_ms: Floats, zoned: Any, reading: str, rules: TimeRules
+) -> Times:
+    if (outside := (clock_ms < 0) | (clock_ms > limits.MAX_TIME_MS)).any():
+        sheet.refuse(column, outside, "is not between 1970 and 2200")
+        clock_ms = np.where(outside, np.nan, clock_ms)
     if np.all(zoned | np.isnan(clock_ms)):
-        return Times(clock_ms, clock_ms, reading or "times that carry their zone")
+        return Times(clock_ms, clock_ms, reading or "times that carry their zone", zoned=True)
     early_ms, late_ms = (np.where(zoned, clock_ms, ms) for ms in from_wall_clock(clock_ms, rules.zone))
-    sheet.refuse(
-        column,
-        late_ms < early_ms,
-        f"does not exist in {rules.zone}, whose clocks skip that hour; this file seems to be in another zone "
-        "(--timezone, or --power-timezone for the meter)",
-    )
+    if (skipped := late_ms < early_ms).any():  # However few, they show that the zone is wrong.
+        sheet.fail(
+            column,
+            int(skipped.argmax()),
+            f"does not exist in {rules.zone}, whose clocks skip that hour; this file seems to be in another "
+            "zone (--timezone, or --power-timezone for the meter)",
+        )
     return Times(early_ms, late_ms, f"{reading or 'times'} without a zone, taken as {rules.zone}")
 
 
@@ -139,18 +151,17 @@ def _unit_in(name: str) -> str | None:
     return next((unit for unit, spellings in _UNIT_WORDS.items() if spellings & set(words(name))), None)
 
 
-def _from_text(sheet: SourceTable, column: Column, rules: TimeRules) -> tuple[Floats, Any]:
-    blank = ~matches(column.values, r"\d") | matches(column.values, NO_VALUE)
-    text = pc.if_else(pa.array(blank), None, column.values)
+def _from_text(cells: _Spellings, text: Any, rules: TimeRules) -> tuple[Floats, Any]:
+    text = pc.if_else(pa.array(~matches(text, r"\d") | matches(text, NO_VALUE)), None, text)
     for zone in (None, "UTC"):
         try:
             return _from_timestamps(text.cast(pa.timestamp("us", zone)))
         except pa.ArrowInvalid:
             continue
-    return _from_spellings(sheet, column, pc.utf8_normalize(text, "NFKC"), rules)
+    return _from_spellings(cells, pc.utf8_normalize(text, "NFKC"), rules)
 
 
-def _from_spellings(sheet: SourceTable, column: Column, text: Any, rules: TimeRules) -> tuple[Floats, Any]:
+def _from_spellings(cells: _Spellings, text: Any, rules: TimeRules) -> tuple[Floats, Any]:
     """dateutil takes 100 microseconds a call, so it reads each date once, and the clock is added to that."""
     parts = pc.extract_regex(text, _CLOCK)
     midnight = pc.binary_join_element_wise(parts.field("date"), " 00:00", parts.field("rest"), "")
@@ -160,28 +171,34 @@ def _from_spellings(sheet: SourceTable, column: Column, text: Any, rules: TimeRu
     order = rules.date_order or date_order_of(spellings)
     if order is None:
         doubtful = next(number for number, spelling in enumerate(spellings) if not date_order_of([spelling]))
-        sheet.fail(
-            column,
-            int((index == doubtful).argmax()),
+        cells.sheet.fail(
+            cells.column,
+            int((index == doubtful)[cells.of_row].argmax()),
             "may be day/month or month/day, and no other row tells; give --date-order dmy or mdy",
         )
     dates_ms, zoned = np.full(len(spellings) + 1, np.nan), np.zeros(len(spellings) + 1, bool)
+    faulty: dict[str, list[int]] = {}
     for number, spelling in enumerate(spellings):
         try:
             date = spelled_time(spelling, rules.zone, order)
             dates_ms[number], zoned[number] = to_ms(date), date.tzinfo is not None
         except ValueError as error:
-            sheet.fail(column, int((index == number).argmax()), str(error))
-    return dates_ms[index] + _clock_ms(sheet, column, parts), zoned[index]
+            faulty.setdefault(str(error), []).append(number)
+            if not are_few(len(faulty[str(error)]), len(cells.of_row)):
+                break
+    for problem, some in faulty.items():
+        cells.refuse(np.isin(index, some), problem)
+    return dates_ms[index] + _clock_ms(cells, parts), zoned[index]
 
 
-def _clock_ms(sheet: SourceTable, column: Column, parts: Any) -> Floats:
+def _clock_ms(cells: _Spellings, parts: Any) -> Floats:
     def part(name: str) -> Floats:
         digits = pc.replace_substring(parts.field(name), ",", ".").fill_null("")
         return to_numpy(pc.utf8_lpad(digits, 1, "0").cast(pa.float64()))
 
     hour = part("hour")
-    sheet.refuse(column, hour > 24, "is not a time; write it like 2025-03-03T08:00:00")
+    cells.refuse(hour > 24, "is not a time; write it like 2025-03-03T08:00:00")
+    hour = np.where(hour > 24, np.nan, hour)
     half = parts.field("half")
     hour = np.where(matches(half, "."), hour % 12 + 12 * matches(half, "[Pp]"), hour)
     return hour * HOUR_MS + part("minute") * MINUTE_MS + np.round(part("second") * SECOND_MS)

@@ -1,11 +1,11 @@
 """A table of measured CPU load as a LOADS table: each host's load from 0 to 1, one row a time."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from ....config.given_table import Source
 from ....config.inputs import InputSettings
 from ....models.errors import InputError
 from ....models.inputs.by_node import node_columns
@@ -22,7 +22,7 @@ from .nodes import host_in, report_strangers, report_unmeasured
 
 
 def read_load(
-    path: Path, inputs: InputSettings, origin_ms: int, findings: Findings, hosts: NodeIndex
+    path: Source, inputs: InputSettings, origin_ms: int, findings: Findings, hosts: NodeIndex
 ) -> pa.Table:
     own = inputs.model_copy(update={"power_time_column": None, "power_node_column": None})
     if not (timed := timed_table(path, own, origin_ms, findings)):

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ....config.given_table import Source
 from ....config.inputs import InputSettings, PowerKind
 from ....models import limits
 from ....models.errors import InputError
@@ -17,8 +18,8 @@ from ....models.units import SECOND_MS, to_iso
 from ...parsing.findings import Findings, counted, listed
 from ...parsing.series import is_time_name, time_column, timed_rows
 from ...parsing.source_table import Column, Floats, Mask, SourceTable, key, words
-from ...parsing.tables import is_parquet, parse_csv, read_sheet
-from ...parsing.text import read_text
+from ...parsing.tables import is_text, read_sheet
+from ...parsing.text import extension, first_lines, read_text
 from ...parsing.time_columns import TimeRules
 from ...parsing.times import zone_named
 from .channels import Channel, Rows, label_rows, read_channels
@@ -33,7 +34,7 @@ SetAside = Callable[[Times, str], None]
 
 
 def timed_table(
-    path: Path, inputs: InputSettings, origin_ms: int, findings: Findings
+    path: Source, inputs: InputSettings, origin_ms: int, findings: Findings
 ) -> tuple[SourceTable, Column, Times, tuple[list[Column], list[str], Rows], str] | None:
     sheet = _read_table(path, inputs, findings)
     if not len(sheet):
@@ -48,7 +49,7 @@ def timed_table(
 
 
 def read_power(
-    path: Path, inputs: InputSettings, origin_ms: int, findings: Findings, hosts: NodeIndex | None = None
+    path: Source, inputs: InputSettings, origin_ms: int, findings: Findings, hosts: NodeIndex | None = None
 ) -> pa.Table:
     """Times that are small numbers count from `origin_ms`. Columns that name `hosts` are kept apart."""
     if not (timed := timed_table(path, inputs, origin_ms, findings)):
@@ -89,16 +90,15 @@ def read_power(
     return _readings(times, watts, kind != "power", sheet.source, findings)
 
 
-def _read_table(path: Path, inputs: InputSettings, findings: Findings) -> SourceTable:
+def _read_table(path: Source, inputs: InputSettings, findings: Findings) -> SourceTable:
     def is_time(name: str) -> bool:
         return key(name) == key(inputs.power_time_column) if inputs.power_time_column else is_time_name(name)
 
-    if is_parquet(path):
-        return read_sheet(path, is_time, findings)
-    text = read_text(path)
-    if text[:1000].lstrip().removeprefix("[").lstrip().startswith("{") or path.suffix.lower() == ".json":
-        return parse_prometheus(text, path, findings)
-    return parse_csv(text, str(path), is_time, findings, whole=False)
+    if isinstance(path, Path) and is_text(path):
+        opening = "".join(first_lines(path))[:1000].lstrip().removeprefix("[").lstrip()
+        if opening.startswith("{") or extension(path) == ".json":
+            return parse_prometheus(read_text(path), path, findings)
+    return read_sheet(path, is_time, findings, whole=False)
 
 
 def _kind(channels: list[Channel], inputs: InputSettings, source: str) -> PowerKind:
