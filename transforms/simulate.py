@@ -10,8 +10,8 @@ from apache_beam.pvalue import PCollection
 
 from ..models.twin.twin import Outcome, Twin
 from ..models.windowing.windows import Span
-from ._runtime.in_order import Runs, SiteRun
-from ._runtime.side_by_side import SideBySide, is_long
+from ._runtime.in_order import InOrder, Runs, SiteRun
+from ._runtime.side_by_side import SideBySide
 
 STEP = "twin"
 
@@ -25,13 +25,13 @@ class Simulate(beam.PTransform):
     runs: Runs
 
     def expand(self, input_or_inputs: Any) -> PCollection:
-        return input_or_inputs | beam.ParDo(_Simulate(self.runs, STEP)).with_output_types(tuple[str, Outcome])
+        step = _Simulate(self.runs, STEP)
+        if len(self.runs) > 1 and input_or_inputs.is_bounded:  # A stream's reader is slower than this step.
+            return input_or_inputs | SideBySide(step, lambda span: span, tuple[str, Outcome])
+        return input_or_inputs | beam.ParDo(step).with_output_types(tuple[str, Outcome])
 
 
-class _Simulate(SideBySide):
-    def is_long(self, element: Span) -> bool:
-        return len(self.runs) > 1 and is_long(element)
-
+class _Simulate(InOrder):
     def begin(self, run: SiteRun) -> Twin:
         return Twin(run.settings.twin_spec())
 

@@ -10,8 +10,8 @@ from apache_beam.pvalue import PCollection
 from ..models.outputs.results import Rows
 from ..models.scenarios.what_if import ScenarioInput, WhatIf
 from ..models.twin.twin import Outcome
-from ._runtime.in_order import Runs, SiteRun
-from ._runtime.side_by_side import SideBySide, is_long
+from ._runtime.in_order import InOrder, Runs, SiteRun
+from ._runtime.side_by_side import SideBySide
 
 STEP = "what-if"
 
@@ -26,7 +26,7 @@ class SimulateScenarios(beam.PTransform):
         return (
             input_or_inputs
             | beam.FlatMapTuple(_fan_out).with_output_types(tuple[str, ScenarioInput])
-            | beam.ParDo(_SimulateScenario(self.runs, STEP)).with_output_types(tuple[str, Rows])
+            | SideBySide(_SimulateScenario(self.runs, STEP), lambda element: element.span, tuple[str, Rows])
         )
 
 
@@ -37,10 +37,7 @@ def _fan_out(site: str, outcome: Outcome) -> Iterator[tuple[str, ScenarioInput]]
     )
 
 
-class _SimulateScenario(SideBySide):
-    def is_long(self, element: ScenarioInput) -> bool:
-        return is_long(element.span)
-
+class _SimulateScenario(InOrder):
     def begin(self, run: SiteRun) -> WhatIf:
         return WhatIf()
 

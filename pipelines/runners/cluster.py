@@ -6,7 +6,6 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -20,13 +19,10 @@ from apache_beam.options.pipeline_options import (
     PipelineOptions,
     PortableOptions,
 )
-from apache_beam.portability.api import beam_fn_api_pb2_grpc, beam_job_api_pb2
-from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, FlinkJarJobServer, FlinkRunner
-from apache_beam.runners.portability.job_server import StopOnExitJobServer
 from apache_beam.runners.runner import PipelineState, create_runner
-from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer
 
 from ...models.errors import InputError
+from ...transforms._runtime.beam_internals import StoppableFlinkRunner, flink_url, is_flink, start_worker_pool
 from ...transforms._runtime.storage import is_local
 from .beam_options import refuse_unknown
 from .flink_job import FlinkJob
@@ -83,7 +79,7 @@ def run_on_cluster(
         )
     with ExitStack() as cleanup:
         is_loopback = cleanup.enter_context(_loopback_workers(options))
-        stop_job_server = runner.stop_job_server if isinstance(runner, _FlinkRunner) else lambda: None
+        stop_job_server = runner.stop_job_server if isinstance(runner, StoppableFlinkRunner) else lambda: None
         cleanup.callback(stop_job_server)
         if job:
             cleanup.callback(_cancel, job)
@@ -100,53 +96,16 @@ def run_on_cluster(
             result.wait_until_finish()
 
 
-class _FlinkRunner(FlinkRunner):
-    """Beam would take over Ctrl-C for its job server, and keep that JVM until the process exits."""
-
-    def __init__(self, given: Sequence[str]) -> None:
-        super().__init__()
-        self._given = given
-        self._job_server: FlinkJarJobServer | None = None
-
-    def create_job_service(self, options: PipelineOptions) -> Any:
-        handle = super().create_job_service(options)
-        if self._job_server:  # Only now are Flink's own options known.
-            described = handle.job_service.DescribePipelineOptions(
-                beam_job_api_pb2.DescribePipelineOptionsRequest()
-            )
-            refuse_unknown(self._given, [option.name for option in described.options])
-        return handle
-
-    def default_job_server(self, options: PipelineOptions) -> Any:
-        server = super().default_job_server(options)
-        if isinstance(server, StopOnExitJobServer):
-            server = FlinkJarJobServer(options)
-            try:
-                server.local_jar(server.path_to_jar(), options.view_as(JobServerOptions).jar_cache_dir)
-            except (RuntimeError, ValueError) as error:
-                raise InputError(
-                    f"Beam's job server could not be had ({str(error).partition('. ')[0]}); "
-                    "name its jar with --flink_job_server_jar"
-                ) from None
-            self._job_server = server
-        return server
-
-    def stop_job_server(self) -> None:
-        if self._job_server:
-            self._job_server.stop()
-        self._job_server = None
-
-
 def _runner(options: PipelineOptions, given: Sequence[str]) -> Any:
     try:
         runner = create_runner(options.get_all_options()["runner"])
     except (ValueError, ImportError) as error:
         raise InputError(f"--runner: {error}") from None
-    if not isinstance(runner, FlinkRunner):
+    if not is_flink(runner):
         return runner
     if not shutil.which(options.view_as(JobServerOptions).job_server_java_launcher):
         raise InputError("Beam's Flink runner needs Java 17 or later where the job is submitted")
-    return _FlinkRunner(given)
+    return StoppableFlinkRunner(lambda flinks_own: refuse_unknown(given, flinks_own))
 
 
 def _until(condition: Callable[[], bool], unless: Callable[[], bool]) -> bool:
@@ -173,20 +132,14 @@ def _cancel(job: FlinkJob) -> None:
 def _loopback_workers(options: PipelineOptions) -> Iterator[bool]:
     """Serves LOOPBACK where asked. Beam's own server listens on every interface, and runs any code."""
     portable = options.view_as(PortableOptions)
-    is_embedded = (
-        options.view_as(FlinkRunnerOptions).flink_master in MAGIC_HOST_NAMES and not portable.job_endpoint
-    )
+    is_embedded = not (flink_url(options.view_as(FlinkRunnerOptions).flink_master) or portable.job_endpoint)
     if portable.environment_type != "LOOPBACK" and (portable.environment_type or not is_embedded):
         yield False
         return
     cache_bytes = options.get_all_options()["max_cache_memory_usage_mb"] * 2**20
-    pool = BeamFnExternalWorkerPoolServicer(state_cache_size=cache_bytes, data_buffer_time_limit_ms=-1)
-    server = grpc.server(ThreadPoolExecutor())
-    beam_fn_api_pb2_grpc.add_BeamFnExternalWorkerPoolServicer_to_server(pool, server)
-    portable.environment_type = "EXTERNAL"
-    portable.environment_config = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     _pass_over_hangups()
-    server.start()
+    server, portable.environment_config = start_worker_pool(cache_bytes)
+    portable.environment_type = "EXTERNAL"
     try:
         yield True
     finally:

@@ -6,9 +6,9 @@ from typing import Any
 
 import requests
 from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloudOptions, PipelineOptions
-from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, FlinkRunner
 
 from ...models.errors import InputError
+from ...transforms._runtime.beam_internals import flink_url
 from .reporting import REMOTE_INPUT_ERROR
 
 _REST_SECONDS = 10
@@ -21,9 +21,8 @@ log = logging.getLogger("shadowatt")
 class FlinkJob:
     """Made before the job is submitted, and so knows it from earlier jobs of its name."""
 
-    def __init__(self, master: str, name: str) -> None:
-        self.name = name
-        self._url = FlinkRunner.add_http_scheme(master)
+    def __init__(self, url: str, name: str) -> None:
+        self.name, self._url = name, url
         self._earlier = {job["jid"] for job in self._namesakes()}
         self._reported_ms = 0  # The time of the latest failure that was logged.
         self._seen_at = time.monotonic()
@@ -31,11 +30,8 @@ class FlinkJob:
     @classmethod
     def of(cls, options: PipelineOptions) -> "FlinkJob | None":
         """None where the options name no cluster."""
-        master, name = (
-            options.view_as(FlinkRunnerOptions).flink_master,
-            options.view_as(GoogleCloudOptions).job_name,
-        )
-        return None if master in MAGIC_HOST_NAMES else cls(master, name)
+        url = flink_url(options.view_as(FlinkRunnerOptions).flink_master)
+        return cls(url, options.view_as(GoogleCloudOptions).job_name) if url else None
 
     def is_name_taken(self) -> bool:
         return any(_is_running(job) for job in self._namesakes())

@@ -1,13 +1,12 @@
 """Runs a pipeline in this process, or on the runner that Beam's options name."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import apache_beam as beam
-from apache_beam.metrics import monitoring_infos
 from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.runners.portability.fn_api_runner import fn_runner
 
+from ...transforms._runtime.beam_internals import in_process_runner
 from .beam_options import is_in_process
 from .reporting import plain_input_errors, quiet_beam
 
@@ -27,16 +26,5 @@ def run_pipeline(
 
             run_on_cluster(build, beam_options, streaming)
             return
-        _keep_metrics_flat()
-        # DirectRunner would first try to download Prism.
-        with beam.Pipeline(fn_runner.FnApiRunner(), PipelineOptions(list(beam_options))) as pipeline:
+        with beam.Pipeline(in_process_runner(), PipelineOptions(list(beam_options))) as pipeline:
             build(pipeline)
-
-
-def _keep_metrics_flat() -> None:
-    """FnApiRunner wraps its metrics in one more lazy iterator at each bundle, which leaks about 25 KB."""
-
-    def consolidate(metrics: Any) -> list[Any]:
-        return list(monitoring_infos.consolidate(metrics))
-
-    fn_runner.consolidate_monitoring_infos = consolidate  # pyright: ignore[reportPrivateImportUsage]

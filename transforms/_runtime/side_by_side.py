@@ -1,70 +1,133 @@
-"""A stateful step that uses several cores for the keys of one worker."""
+"""Using several cores for the keys of a stateful step, where the runner has only one thread."""
 
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import apache_beam as beam
-from apache_beam.transforms.window import GlobalWindows
+from apache_beam.coders.typecoders import registry
+from apache_beam.pvalue import PCollection
+from apache_beam.transforms.userstate import ReadModifyWriteStateSpec
+from apache_beam.transforms.window import GlobalWindow, TimestampedValue
+from apache_beam.utils.timestamp import Timestamp
+from apache_beam.utils.windowed_value import WindowedValue
 
+from ...models.codec import stored
 from ...models.windowing.windows import Span
-from .in_order import POSITION, InOrder, Position
+from .beam_internals import runs_in_process
+from .coders import StoredCoder
+from .in_order import InOrder, Position
 
 THREADS = min(os.cpu_count() or 1, 8)
 _LONG_SPAN_BYTES = 2**20  # Below this, a span's time goes to Python and not to the kernels.
+_ROUND_KEYS = 16 * THREADS  # Threads wait for each other at the end of a round.
+_ROUND_BYTES = 2**27
 
 
 def is_long(span: Span) -> bool:
-    return span.final or span.tasks.nbytes >= _LONG_SPAN_BYTES
+    return span.final or span.tasks.nbytes + span.readings.nbytes >= _LONG_SPAN_BYTES
 
 
-class _Started(NamedTuple):
-    cell: Any
-    position: Position
-    timestamp: Any
-    outputs: Future[list[Any]]
+@dataclass(eq=False)
+class SideBySide(beam.PTransform):
+    """A stateful step whose long spans run in threads, since the kernels release the GIL.
 
-
-class SideBySide(InOrder):
-    """A worker takes one element at a time, but the kernels release the GIL, so long spans run in threads.
-
-    Keys share no state, and a key has one span under way at most. State and output pass to Beam on its own
-    thread, in the order of arrival and within the bundle.
+    A step may touch only the state of its element's key. So keys that are to run together share a lane, which
+    is their key for Beam, and their elements travel as one. A cluster has threads of its own, and gets the
+    keys as they are.
     """
 
-    def is_long(self, element: Any) -> bool:
-        raise NotImplementedError
+    step: InOrder
+    span_of: Callable[[Any], Span]  # Of an element.
+    output_type: Any
 
-    def setup(self) -> None:
-        self._pool = ThreadPoolExecutor(THREADS)
+    def expand(self, input_or_inputs: Any) -> PCollection:
+        if not runs_in_process(input_or_inputs.pipeline):
+            return input_or_inputs | beam.ParDo(self.step).with_output_types(self.output_type)
+        rounds = beam.ParDo(_GatherRounds(self.span_of, by_site=not input_or_inputs.is_bounded))
+        return (
+            input_or_inputs
+            | rounds.with_output_types(tuple[str, Round])
+            | beam.ParDo(_PlayRounds(self.step)).with_output_types(self.output_type)
+        )
+
+
+@stored
+@dataclass
+class Round:
+    """At most one element for each key of a lane."""
+
+    elements: dict[str, Any] = field(default_factory=dict)
+    micros: dict[str, int] = field(default_factory=dict)  # Their timestamps.
+
+
+registry.register_coder(Round, StoredCoder)
+
+
+class _GatherRounds(beam.DoFn):
+    """Each bundle stores a lane's whole state, so in a stream, with its many bundles, a site is a lane."""
+
+    def __init__(self, span_of: Callable[[Any], Span], by_site: bool) -> None:
+        self._span_of, self._by_site = span_of, by_site
 
     def start_bundle(self) -> None:
-        self._started: dict[str, _Started] = {}
+        self._lane, self._round = "", Round()
+        self._bytes: dict[int, int] = {}  # By span, which a site's scenarios share.
 
-    def process(
-        self, keyed: tuple[str, Any], cell: Any = POSITION, timestamp: Any = beam.DoFn.TimestampParam
-    ) -> Iterator[Any]:
+    def process(self, keyed: tuple[str, Any], timestamp: Any = beam.DoFn.TimestampParam) -> Iterator[Any]:
         key, element = keyed
-        threaded = self.is_long(element)
-        while key in self._started or len(self._started) > (THREADS if threaded else 0):
-            yield from self._collect_oldest()
-        if threaded:
-            position = cell.read() or self.first_position(key, element)
-            outputs = self._pool.submit(list, self.advance(position, key, element))
-            self._started[key] = _Started(cell, position, timestamp, outputs)
-        else:
-            yield from super().process(keyed, cell)
+        lane, span = key.partition("/")[0] if self._by_site else "", self._span_of(element)
+        if lane != self._lane or key in self._round.elements:
+            yield from self.finish_bundle()
+        self._lane, self._bytes[id(span)] = lane, span.tasks.nbytes + span.readings.nbytes
+        self._round.elements[key], self._round.micros[key] = element, timestamp.micros
+        is_full = len(self._round.elements) >= _ROUND_KEYS or sum(self._bytes.values()) >= _ROUND_BYTES
+        if is_full or not is_long(span):
+            yield from self.finish_bundle()
 
     def finish_bundle(self) -> Any:
-        while self._started:
-            yield from self._collect_oldest()
+        lane, gathered = self._lane, self._round
+        self.start_bundle()
+        if gathered.elements:
+            earliest = Timestamp(micros=min(gathered.micros.values()))
+            yield WindowedValue((lane, gathered), earliest, (GlobalWindow(),))
 
-    def teardown(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
 
-    def _collect_oldest(self) -> Iterator[Any]:
-        started = self._started.pop(next(iter(self._started)))
-        outputs = started.outputs.result()
-        started.cell.write(started.position)
-        return (GlobalWindows.windowed_value(output, started.timestamp) for output in outputs)
+_POSITIONS: Any = beam.DoFn.StateParam(ReadModifyWriteStateSpec("positions", StoredCoder()))
+
+
+class _PlayRounds(beam.DoFn):
+    def __init__(self, step: InOrder) -> None:
+        self._step = step
+
+    def process(self, keyed: tuple[str, Round], cell: Any = _POSITIONS) -> Iterator[Any]:
+        _, gathered = keyed
+        positions: dict[str, Position] = cell.read() or {}
+
+        def play(key: str) -> list[TimestampedValue]:
+            element, timestamp = gathered.elements[key], Timestamp(micros=gathered.micros[key])
+            position = positions.get(key) or self._step.first_position(key, element)
+            positions[key] = position
+            return [TimestampedValue(each, timestamp) for each in self._step.advance(position, key, element)]
+
+        for outputs in _in_threads(play, list(gathered.elements)):
+            yield from outputs
+        cell.write(positions)
+
+
+def _in_threads(work: Callable[[str], Any], keys: list[str]) -> Iterator[Any]:
+    """The results in order. Unlike `pool.map`, it lets only a few wait for a slow consumer."""
+    if len(keys) == 1:
+        yield work(keys[0])
+        return
+    with ThreadPoolExecutor(THREADS) as pool:
+        started: deque[Future[Any]] = deque()
+        for key in keys:
+            started.append(pool.submit(work, key))
+            if len(started) > 2 * THREADS:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()

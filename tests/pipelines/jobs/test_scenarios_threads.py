@@ -1,4 +1,5 @@
 import apache_beam as beam
+import pytest
 from apache_beam.io.restriction_trackers import OffsetRange, OffsetRestrictionTracker
 
 from shadowatt.config.settings import Settings
@@ -41,7 +42,14 @@ class TwoABundle(beam.DoFn):
             tracker.defer_remainder()
 
 
-def test_scenarios_in_threads_keep_their_state_from_bundle_to_bundle(tmp_path, monkeypatch):
+class TwoABundleForEver(TwoABundle):
+    @beam.DoFn.unbounded_per_element()
+    def process(self, encoded, tracker=TRACKER):
+        yield from super().process(encoded, tracker)
+
+
+@pytest.mark.parametrize("source", [TwoABundle, TwoABundleForEver])
+def test_scenarios_in_threads_keep_their_state_from_bundle_to_bundle(source, tmp_path, monkeypatch):
     monkeypatch.setattr(side_by_side, "_LONG_SPAN_BYTES", 0)
     site = node(count=2)
     work = tasks(*(task(at=70 * n, fragments=[(400, 7000), (90, 2000)], cores=8) for n in range(25)))
@@ -65,7 +73,7 @@ def test_scenarios_in_threads_keep_their_state_from_bundle_to_bundle(tmp_path, m
         lambda pipeline: (
             pipeline
             | beam.Create([codec.encode(spans)])
-            | beam.ParDo(TwoABundle()).with_output_types(tuple[str, Arrivals])
+            | beam.ParDo(source()).with_output_types(tuple[str, Arrivals])
             | RunTwin({"site": SiteRun(run.folder, settings)})
         )
     )
