@@ -12,6 +12,7 @@ from ..models.units import to_datetime, to_iso
 
 # Marks the calibrated topologies that a twin publishes, so that no twin takes them for input.
 OWN_HEADER = ("shadowatt-origin", b"calibration")
+NODES_A_MESSAGE = 2000  # With the longest host names, that is still within Kafka's default limit of 1 MB.
 
 
 def heartbeat_message(time_ms: int, end_of_input: bool = False) -> bytes:
@@ -25,18 +26,52 @@ def topology_message(topology: Topology, sent_ms: int) -> bytes:
 
 
 def reading_messages(readings: pa.Table) -> Iterator[tuple[int, bytes]]:
-    """The time and the message of each row of a sorted READINGS table."""
+    """The time and the message, or several, of each row of a sorted READINGS table."""
     times_ms = readings["time_ms"].to_pylist()
     # The first reading has no interval of its own, so it takes the second's.
     previous_ms = 2 * times_ms[0] - times_ms[1] if len(times_ms) > 1 else None
-    for time_ms, power_w, averaged in zip(
-        times_ms, readings["power_w"].to_pylist(), readings["averaged"].to_pylist(), strict=True
+    for time_ms, power_w, averaged, parts in zip(
+        times_ms,
+        readings["power_w"].to_pylist(),
+        readings["averaged"].to_pylist(),
+        _by_node(readings, "node_w"),
+        strict=True,
     ):
         seconds = 0 if previous_ms is None else (time_ms - previous_ms) / 1000
         energy_j = None if power_w is None else power_w * seconds
-        message = {"power_draw": power_w, "energy_usage": energy_j, "timestamp": to_iso(time_ms)}
-        yield time_ms, _json(message | ({"averaged": True} if averaged else {}))
+        site = {} if power_w is None and parts else {"power_draw": power_w, "energy_usage": energy_j}
+        common = {"timestamp": to_iso(time_ms)} | ({"averaged": True} if averaged else {})
+        yield time_ms, _with(site | common, "nodes", parts[0]) if parts else _json(site | common)
+        yield from ((time_ms, _with(common, "nodes", part)) for part in parts[1:])
         previous_ms = time_ms
+
+
+def load_messages(loads: pa.Table) -> Iterator[tuple[int, bytes]]:
+    """The same for a LOADS table."""
+    for time_ms, parts in zip(loads["time_ms"].to_pylist(), _by_node(loads, "cpu_load"), strict=True):
+        yield from ((time_ms, _with({"timestamp": to_iso(time_ms)}, "cpu_load", part)) for part in parts)
+
+
+def _by_node(table: pa.Table, column: str) -> Iterator[list[str]]:
+    """For each row, its values by node as JSON objects of up to NODES_A_MESSAGE keys."""
+    layout, keys = None, []
+    for names, values in zip(table["nodes"], table[column], strict=True):
+        if names.as_py() != layout:
+            layout = names.as_py()
+            keys = (
+                [f"{json.dumps(name, ensure_ascii=False)}: " for name in layout.split("\n")] if layout else []
+            )
+        # Arrow writes the fewest digits that give the same float32.
+        numbers = values.values.cast(pa.string()).to_pylist() if keys else []
+        pairs = [
+            key + ("null" if number == "nan" else number) for key, number in zip(keys, numbers, strict=True)
+        ]
+        firsts = range(0, len(pairs), NODES_A_MESSAGE)
+        yield [f"{{{', '.join(pairs[first : first + NODES_A_MESSAGE])}}}" for first in firsts]
+
+
+def _with(document: dict[str, Any], key: str, text: str) -> bytes:
+    return _json(document).removesuffix(b"}") + f', "{key}": {text}}}'.encode()
 
 
 def control_messages(controls: pa.Table) -> Iterator[bytes]:
@@ -79,6 +114,8 @@ def _task_message(
         "cpu_sensitivity": row["cpu_sensitivity"],
         "scheduling_class": None if row["scheduling_class"] == "general" else row["scheduling_class"],
         "skip_reason": row["skip_reason"],
+        "node": row["node"],
+        "partition": row["partition"],
         "still_running": row["still_running"] or None,
     }
     time = to_datetime(row["release_ms"]).isoformat()

@@ -8,10 +8,11 @@ import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
 from ..formats.run.status import StopRequest, read_status, write_status
-from ..live.kafka.broker import CONNECT_SECONDS, Broker, Unreachable
+from ..live.kafka.broker import CONNECT_SECONDS, Broker
 from ..live.kafka.publications import Publications
 from ..live.kafka.sender import Sender
 from ..live.messages import OWN_HEADER
+from ..live.source import Unreachable
 from ._runtime.in_order import InOrder, Runs, SiteRun
 from ._runtime.storage import BeamStorage
 

@@ -6,11 +6,16 @@ from typing import Any
 import pyarrow as pa
 
 from ...models.inputs.arrivals import Arrivals
-from ...models.inputs.records import Consumption, Control
+from ...models.inputs.records import Consumption, Control, Task
 from ...models.inputs.scenario import Scenario
-from ...models.inputs.tables import REJECTED, controls_from_records, readings_from_records
+from ...models.inputs.tables import (
+    REJECTED,
+    controls_from_records,
+    loads_from_records,
+    readings_from_records,
+    tasks_from_records,
+)
 from ...models.site.site import SiteChange
-from .wire_tasks import WireTask, tasks_from_wire
 
 MAX_PAYLOAD_BYTES = 16 * 1024  # Of a rejected message. Its position leads to the rest.
 _OBJECT_FRAGMENTS = 20_000  # As Python objects, fragments take 15 times the memory that they do in a table.
@@ -25,7 +30,7 @@ class Batch:
     scenarios: list[Scenario] = field(default_factory=list)
     _rejected: list[dict[str, str]] = field(default_factory=list)
     _tables: list[pa.Table] = field(default_factory=list)
-    _tasks: list[tuple[WireTask, int]] = field(default_factory=list)
+    _tasks: list[tuple[Task, int]] = field(default_factory=list)
     _fragments: int = 0
 
     @property
@@ -33,9 +38,9 @@ class Batch:
         """Whether it holds something that a person may be waiting to see."""
         return bool(self.sites or self.scenarios or self._rejected)
 
-    def add_task(self, task: WireTask, sequence: int) -> None:
+    def add_task(self, task: Task, sequence: int) -> None:
         self._tasks.append((task, sequence))
-        self._fragments += 1 + len(task.profile)
+        self._fragments += 1 + len(task.fragments)
         if self._fragments >= _OBJECT_FRAGMENTS:
             self._tabulate()
 
@@ -48,6 +53,7 @@ class Batch:
         tables = {
             "tasks": self._tables and pa.concat_tables(self._tables).combine_chunks(),
             "readings": self.readings and readings_from_records(self.readings),
+            "loads": self.readings and loads_from_records(self.readings),
             "controls": self.controls and controls_from_records(self.controls),
             "rejected": self._rejected and pa.Table.from_pylist(self._rejected, REJECTED),
         }
@@ -57,5 +63,5 @@ class Batch:
     def _tabulate(self) -> None:
         if self._tasks:
             tasks, sequences = zip(*self._tasks, strict=True)
-            self._tables.append(tasks_from_wire(tasks, sequences))
+            self._tables.append(tasks_from_records(tasks, sequences))
         self._tasks, self._fragments = [], 0

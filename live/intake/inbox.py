@@ -11,21 +11,19 @@ from ...formats.storage import Storage
 from ...models import codec
 from ...models.calibration.grid.candidates import check_grid
 from ...models.errors import InputError, explain
-from ...models.inputs.records import Consumption, Control, TopologyMessage
+from ...models.inputs.records import Consumption, Control, TopologyMessage, WorkloadMessage
 from ...models.inputs.scenario import ScenarioSpec
 from ...models.rules import TwinSpec
 from ...models.site.keys import stable_json
 from ...models.site.site import SiteChange
 from ...models.site.topology import Topology
-from ...models.units import DAY_MS, to_ms
+from ...models.units import to_ms
 from ...models.windowing.jumps import Timed, Verdict
 from ...models.windowing.watermark import Watermark, latest
 from .batch import Batch
 from .live_site import LiveSite
 from .partition_cursor import PartitionCursor, Record
-from .wire_tasks import WireMessage
-
-MAX_NOTICE_DAYS = 31  # How long before its release a task may be sent.
+from .timed_messages import timed_message
 
 
 class Inbox:
@@ -122,9 +120,11 @@ class Inbox:
         return role != cursor.role and record.timestamp < sent_ms
 
     def _take_timed(self, cursor: PartitionCursor, timed: Timed) -> None:
-        self._settle(cursor, cursor.guard.offer(timed, self._known_ms(cursor, timed)))
         if cursor.role == "workload" and timed.message.message_type == "heartbeat":
             cursor.progress.ended = timed.message.end_of_input
+        # An end marker that is alone, as at a site that sends only loads, says nothing of the time.
+        if not cursor.progress.ended or cursor.progress.latest_ms is not None or cursor.guard.held:
+            self._settle(cursor, cursor.guard.offer(timed, self._known_ms(cursor, timed)))
 
     def _known_ms(self, cursor: PartitionCursor, timed: Timed) -> int | None:
         """A heartbeat answers to its own partition, since in a backlog another may be days ahead."""
@@ -138,13 +138,20 @@ class Inbox:
             if refusal:
                 self._reject(cursor, timed.offset, refusal, timed.payload)
             elif cursor.role == "power":
-                self.batch.readings.append(timed.message)
-                cursor.progress.saw(timed.time_ms, promise=True)
+                self._accept_reading(cursor, timed)
             else:
                 self._accept_workload(cursor, timed)
 
+    def _accept_reading(self, cursor: PartitionCursor, timed: Timed) -> None:
+        reading: Consumption = timed.message
+        self.batch.readings.append(reading)
+        if reading.cpu_load:
+            self._watermark.saw_load(timed.time_ms)
+        cursor.progress.by_node |= bool(reading.nodes or reading.cpu_load)
+        cursor.progress.saw(timed.time_ms, promise=True)
+
     def _accept_workload(self, cursor: PartitionCursor, timed: Timed) -> None:
-        message: WireMessage = timed.message
+        message: WorkloadMessage = timed.message
         task = message.task if message.message_type == "task" else None
         if task:
             in_arrival_order = timed.offset * 2**16 + cursor.partition
@@ -164,21 +171,6 @@ class Inbox:
             self.batch.sites.append(SiteChange(site))
             self._topology_digest = self._topology_digest or _digest(site.topology)
             self.has_site = True
-
-
-def timed_message(role: Role, offset: int, payload: bytes) -> Timed:
-    if role == "power":
-        reading = Consumption.model_validate_json(payload)
-        return Timed(to_ms(reading.timestamp), offset, payload, reading)
-    message = WireMessage.model_validate_json(payload)
-    time_ms = to_ms(message.timestamp)
-    if task := message.task:
-        notice_ms = to_ms(task.release_time or task.submission_time) - time_ms
-        if notice_ms > MAX_NOTICE_DAYS * DAY_MS:
-            raise InputError(
-                f"the task's release is over {MAX_NOTICE_DAYS} days after the message's timestamp"
-            )
-    return Timed(time_ms, offset, payload, message)
 
 
 def _wrapped(bare: Topology) -> TopologyMessage:

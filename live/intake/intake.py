@@ -13,9 +13,10 @@ from ...models.units import MINUTE_MS, to_iso
 from ...models.windowing.jumps import JumpGuard
 from ...models.windowing.watermark import Patience, Progress, Watermark, latest
 from ..messages import OWN_HEADER
-from .inbox import Inbox, timed_message
+from .inbox import Inbox
 from .live_site import LiveSite
 from .partition_cursor import PartitionCursor, Record
+from .timed_messages import timed_message
 
 INPUT_ROLES: tuple[Role, ...] = ("topology", "sim_topology", "scenarios", "control", "workload", "power")
 
@@ -53,7 +54,7 @@ class Intake:
         self._jump_ms = max(
             max(kafka.max_jump_minutes, 2 * heartbeat_minutes) * MINUTE_MS, 2 * spec.window_ms
         )
-        self._site, self._kafka = site, kafka
+        self.site, self._kafka = site, kafka
         self._batch_since: float | None = None
         self._proposed: _Closing | None = None
         self._decided = _Closing()
@@ -68,10 +69,13 @@ class Intake:
         self._inbox = Inbox(site, spec, storage, self.watermark, self.warn, position)
         self._resume(position)
 
+    def topic(self, role: Role) -> str:
+        return self._kafka.topic(role, self.site.topic_prefix).name
+
     def add_new_cursor(self, role: Role, partition: int, first_offset: int) -> PartitionCursor:
         """For a partition that the run has not read before."""
         if role == "sim_topology":
-            first_offset = max(first_offset, self._site.sim_topology_ends.get(partition, 0))
+            first_offset = max(first_offset, self.site.sim_topology_ends.get(partition, 0))
         cursor = self._add_cursor(role, partition, first_offset)
         if first_offset > 0 and role in ("workload", "power"):
             self.warn(f"{cursor.topic}: retention removed the oldest messages before this run began")
@@ -79,9 +83,10 @@ class Intake:
 
     def _add_cursor(self, role: Role, partition: int, offset: int) -> PartitionCursor:
         parts = {"workload": self.watermark.workload, "power": self.watermark.meter}.get(role, {})
-        topic = self._kafka.topic(role, self._site.topic_prefix).name
         progress = parts.setdefault(partition, Progress())
-        cursor = PartitionCursor(role, topic, partition, offset, progress, JumpGuard(self._jump_ms))
+        cursor = PartitionCursor(
+            role, self.topic(role), partition, offset, progress, JumpGuard(self._jump_ms)
+        )
         self.cursors[role, partition] = cursor
         return cursor
 
@@ -146,7 +151,7 @@ class Intake:
         if self._inbox.has_site:
             self._decided = self._proposed
         else:
-            topic = self._kafka.topic("topology", self._site.topic_prefix).name
+            topic = self.topic("topology")
             problem = f"no window can close without a topology: publish one on {topic}, or give --topology"
             if self._proposed.final:
                 raise InputError(problem)
@@ -168,7 +173,7 @@ class Intake:
             for cursor in self.cursors.values():
                 self._inbox.give_up_held(cursor)
         watermark = self.watermark
-        first_ms = watermark.first_ms if heartbeat_ms is not None or final else None
+        first_ms = watermark.earliest_ms if heartbeat_ms is not None or final else None
         watermark.closed_ms = latest([watermark.closed_ms, heartbeat_ms])
         arrivals = self._inbox.hand_over().arrivals(
             self.sequence,
@@ -188,20 +193,20 @@ class Intake:
             # "lanes" is the stored name.
             "lanes": [cursor.saved() for cursor in self.cursors.values()],
             "first_ms": self.watermark.first_ms,
+            "first_load_ms": self.watermark.first_load_ms,
             "closed_ms": self.watermark.closed_ms,
             **self._inbox.saved(),
         }
 
     def _resume(self, position: dict[str, Any]) -> None:
-        self.watermark.first_ms, self.watermark.closed_ms = (
-            position.get("first_ms"),
-            position.get("closed_ms"),
-        )
+        watermark = self.watermark
+        watermark.first_ms, watermark.first_load_ms = position.get("first_ms"), position.get("first_load_ms")
+        watermark.closed_ms = position.get("closed_ms")
         for saved in position.get("lanes", []):
             cursor = self._add_cursor(saved["role"], saved["partition"], saved["offset"])
             cursor.topic_id, progress = saved["topic_id"], cursor.progress
             progress.promised_ms, progress.latest_ms = saved["promised_ms"], saved["latest_ms"]
-            progress.ended = saved["ended"]
+            progress.ended, progress.by_node = saved["ended"], saved.get("by_node", False)
             cursor.guard.held = [
                 timed_message(cursor.role, offset, payload) for offset, payload in saved["held"]
             ]

@@ -68,5 +68,6 @@ class PartitionCursor:
             "promised_ms": self.progress.promised_ms,
             "latest_ms": self.progress.latest_ms,
             "ended": self.progress.ended,
+            "by_node": self.progress.by_node,
             "held": [[held.offset, held.payload] for held in self.guard.held],
         }

@@ -14,6 +14,7 @@ from kafka.structs import TopicPartition
 from ...config.kafka import KafkaSettings, Topic
 from ...models import limits
 from ...models.errors import InputError
+from ..source import Unreachable
 
 CONNECT_SECONDS = 5
 # The type stubs are those of kafka-python 2, which lacks this class and most of the admin client.
@@ -22,10 +23,6 @@ _ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?")
 
 # The client logs every failed attempt to connect. A level that the caller chose stands.
 logging.getLogger("kafka").setLevel(logging.getLogger("kafka").level or logging.CRITICAL)
-
-
-class Unreachable(InputError):
-    """The broker is away, or was never there. It may answer later."""
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,15 @@ class Progress:
     promised_ms: int | None = None  # Its latest heartbeat or reading: nothing earlier will follow.
     latest_ms: int | None = None  # Its latest message of any kind.
     ended: bool = False
+    by_node: bool = False  # It has carried nodes' values, of which several messages may share one time.
     behind: bool = False  # The broker has messages that were not read yet.
     owed_ms: float = 0  # The end of the latest window that it held back.
     waited_since: float | None = None  # Wall seconds, from when it began to hold windows back.
+
+    @property
+    def complete_ms(self) -> int | None:
+        """Up to here, and including it, all its messages have come."""
+        return self.promised_ms - 1 if self.by_node and self.promised_ms else self.promised_ms
 
     def saw(self, time_ms: int, promise: bool) -> None:
         self.latest_ms = latest([self.latest_ms, time_ms])
@@ -53,6 +59,7 @@ class Watermark:
         self.workload: dict[int, Progress] = {}
         self.meter = {0: Progress()}  # A meter is waited for even before its topic exists.
         self.first_ms: int | None = None  # The earliest workload message before the first window closed.
+        self.first_load_ms: int | None = None  # The same for measured loads.
         self.closed_ms: int | None = None  # The last value that closed a window.
         self._spec = spec
         self._patience = patience
@@ -60,6 +67,15 @@ class Watermark:
     def saw_workload(self, time_ms: int) -> None:
         if self.closed_ms is None:
             self.first_ms = time_ms if self.first_ms is None else min(self.first_ms, time_ms)
+
+    def saw_load(self, time_ms: int) -> None:
+        if self.closed_ms is None:
+            self.first_load_ms = time_ms if self.first_load_ms is None else min(self.first_load_ms, time_ms)
+
+    @property
+    def earliest_ms(self) -> int | None:
+        """What the run begins with: its workload or, at a site that sends none, its loads."""
+        return self.first_load_ms if self.first_ms is None else self.first_ms
 
     def is_due(self) -> bool:
         """Whether any partition has reached the next window's end, or the end of input."""
@@ -72,7 +88,7 @@ class Watermark:
             return None
         silence, grace = self._patience.silent_partition_seconds, self._patience.reading_grace_seconds
         bounds = [lead_ms, *(self._bound(part, edge_ms, now, silence) for part in self.workload.values())]
-        read_ms = latest(part.promised_ms for part in self.meter.values())
+        read_ms = latest(part.complete_ms for part in self.meter.values())
         if read_ms is not None and read_ms >= edge_ms:
             bounds.append(read_ms)
             grace = min(grace, SIBLING_SECONDS)
@@ -95,7 +111,7 @@ class Watermark:
     def _bound(self, part: Progress, edge_ms: float, now: float, grace_seconds: float) -> float:
         if part.ended:
             return math.inf
-        promised_ms = -math.inf if part.promised_ms is None else part.promised_ms
+        promised_ms = -math.inf if part.complete_ms is None else part.complete_ms
         if promised_ms >= edge_ms:
             return promised_ms
         part.owed_ms = edge_ms
@@ -111,13 +127,15 @@ class Watermark:
 
     def _lead_ms(self) -> float:
         lead_ms = latest(part.promised_ms for part in self.workload.values())
+        if lead_ms is None and self.first_load_ms is not None:
+            lead_ms = latest(part.promised_ms for part in self.meter.values())
         return -math.inf if lead_ms is None else lead_ms
 
     def _next_edge_ms(self) -> float:
-        if self.first_ms is None:
+        if (first_ms := self.earliest_ms) is None:
             return math.inf
         spec = self._spec
-        start_ms = self.first_ms // MINUTE_MS * MINUTE_MS if spec.start_ms is None else spec.start_ms
+        start_ms = first_ms // MINUTE_MS * MINUTE_MS if spec.start_ms is None else spec.start_ms
         time_grid = TimeGrid(start_ms, spec.window_ms, spec.sample_ms)
         return (
             time_grid.edge_at_or_before(start_ms if self.closed_ms is None else self.closed_ms)

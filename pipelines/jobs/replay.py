@@ -44,10 +44,11 @@ class Replay:
 
     @property
     def span_ms(self) -> tuple[int, int]:
-        """From the first heartbeat to the last release or reading."""
-        releases_ms, readings_ms = self.inputs.tasks["release_ms"], self.inputs.readings["time_ms"]
-        last_ms = max(times[-1].as_py() for times in (releases_ms, readings_ms) if len(times))
-        return releases_ms[0].as_py() // MINUTE_MS * MINUTE_MS, last_ms
+        """From the first heartbeat to the last release, reading or load."""
+        inputs = self.inputs
+        columns = inputs.tasks["release_ms"], inputs.loads["time_ms"], inputs.readings["time_ms"]
+        given = [times_ms for times_ms in columns if len(times_ms)]
+        return given[0][0].as_py() // MINUTE_MS * MINUTE_MS, max(times_ms[-1].as_py() for times_ms in given)
 
     def implied_flags(self, given: Settings) -> list[str]:
         """What a scheduler log adds to the settings, which no message can carry."""
@@ -80,13 +81,16 @@ class Replay:
         self.broker.create_topics(self.broker.settings.topic(role, self.topic_prefix) for role in ROLES)
 
     def events(self, partitions: list[int]) -> Iterator[Event]:
-        """In time order. At equal times, readings come first, then heartbeats, then tasks."""
+        """In time order. At equal times, readings and loads come first, then heartbeats, then tasks."""
         first_ms, last_ms = self.span_ms
         step_ms = self.inputs.settings.services.dc_mock.heartbeat_frequency_minutes * MINUTE_MS
         # One partition keeps the meter's series in order.
-        readings = (
-            Event(time_ms, "power", None, value, 0)
-            for time_ms, value in messages.reading_messages(self.inputs.readings)
+        readings, loads = (
+            (Event(time_ms, "power", None, value, 0) for time_ms, value in sent)
+            for sent in (
+                messages.reading_messages(self.inputs.readings),
+                messages.load_messages(self.inputs.loads),
+            )
         )
         heartbeats = (
             Event(time_ms, "workload", "heartbeat", messages.heartbeat_message(time_ms), partition)
@@ -97,7 +101,7 @@ class Replay:
             Event(time_ms, "workload", task_id, value)
             for time_ms, task_id, value in messages.task_messages(self.inputs.tasks, self._core_mhz)
         )
-        return heapq.merge(readings, heartbeats, tasks, key=lambda event: event.time_ms)
+        return heapq.merge(readings, loads, heartbeats, tasks, key=lambda event: event.time_ms)
 
     @property
     def _core_mhz(self) -> float:

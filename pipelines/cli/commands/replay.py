@@ -30,6 +30,8 @@ def replay(
     show_findings(notes, job.inputs.warnings)
     with progress_bar() as progress:
         job.run(progress)
+    inputs = job.inputs
+    loads = f", with {len(inputs.loads):,} rows of loads" if len(inputs.loads) else ""
     show(
-        f"Sent {len(job.inputs.tasks):,} tasks and {len(job.inputs.readings):,} readings, and the end marker."
+        f"Sent {len(inputs.tasks):,} tasks and {len(inputs.readings):,} readings{loads}, and the end marker."
     )

@@ -171,6 +171,8 @@ OPTIONAL = {
     "cpu_sensitivity": 0.5,
     "one_per_host": True,
     "affinity": AFFINITY,
+    "node": "H",
+    "partition": "batch",
 }
 CAP = {"timestamp": iso(30), "node": "H", "action": "rapl.set_power_cap_watts", "capWatts": 120}
 THROTTLE = {"timestamp": iso(30), "action": "dvfs.set_throttle_pct", "throttlePct": 30}
@@ -178,6 +180,7 @@ VALID = [
     ("workload", task_message(1, at=10, **OPTIONAL) | {"sequence": 3}),
     ("power", reading(30) | {"averaged": True}),
     ("topology", topology_message(host(count=2, frequencyControl={"capWatts": 200}), effective_from=iso(0))),
+    ("power", {"timestamp": iso(30), "nodes": {"H": 150}, "cpu_load": {"H": 0.5}}),
     ("control", CAP),
     ("control", THROTTLE),
     (
@@ -235,7 +238,7 @@ def survives(role, message):
     reader.take("workload", heartbeat(0), task_message("other", at=0))
     reader.take(role, json.dumps(message).encode())
     closer, twin, what_ifs = WindowCloser(spec), Twin(spec), {}
-    for arrivals in (reader.first, reader.first_window()):
+    for arrivals in (reader.first, reader.first_window() or reader.intake.release(now=10)):
         outcome = twin.step(closer.step(codec.decode(codec.encode(arrivals))))
         for scenario_input in outcome.scenario_inputs:
             what_ifs.setdefault(scenario_input.branch.folder, WhatIf()).step(scenario_input)
@@ -248,3 +251,56 @@ def test_no_odd_value_anywhere_in_a_message_stops_the_twin(spot, value):
     role, message, path = spot
 
     assert survives(role, replaced(message, path, value))
+
+
+def by_node(at, key="nodes", **values):
+    return {"timestamp": iso(at), key: values}
+
+
+def test_a_window_waits_for_further_messages_of_its_last_time_where_nodes_report():
+    reader = Reader()
+    reader.take("workload", heartbeat(0), heartbeat(300))
+    reader.take("power", by_node(240, a=100), reading(300))
+    assert reader.intake.release(now=0) is None
+
+    again = Reader(last=reader.intake.flush())
+    again.take("power", by_node(300, a=100))
+    assert again.intake.release(now=0) is None
+    again.take("power", by_node(300, b=200), by_node(300, "cpu_load", a=0.5), by_node(360, a=100))
+    arrivals = again.intake.release(now=5)
+
+    assert arrivals.heartbeat_ms == ms(300)
+    assert (arrivals.readings["node_w"].to_pylist(), len(arrivals.rejected)) == ([[100], [200], [100]], 0)
+    assert arrivals.loads.to_pylist() == [{"time_ms": ms(300), "nodes": "a", "cpu_load": [0.5]}]
+
+
+def test_without_a_later_message_it_closes_after_the_grace():
+    reader = Reader()
+    reader.take("workload", heartbeat(0), heartbeat(300))
+    reader.take("power", by_node(300, a=100))
+
+    assert reader.intake.release(now=0) is reader.intake.release(now=9) is None
+    assert reader.intake.release(now=10).heartbeat_ms == ms(300)
+
+
+def test_loads_keep_the_time_of_a_site_without_workload_messages():
+    reader = Reader()
+    reader.take("power", *(by_node(at, "cpu_load", a=0.5) for at in (70, 130)))
+
+    again = Reader(last=reader.intake.flush())
+    again.take("power", by_node(370, "cpu_load", a=1))
+    assert again.intake.release(now=0) is None  # A scheduler may yet speak.
+    arrivals = again.intake.release(now=10)
+    again.take("workload", end_marker(400))
+    last = again.intake.release(now=10)
+
+    assert (arrivals.first_ms, arrivals.heartbeat_ms) == (ms(70), ms(370) - 1)
+    assert (last.final, len(last.rejected)) == (True, 0)
+
+
+def test_loads_close_no_window_while_the_workload_has_unread_messages():
+    reader = Reader()
+    reader.intake.cursors["workload", 0].end = 5
+    reader.take("power", *(by_node(at, "cpu_load", a=0.5) for at in (0, 400)))
+
+    assert reader.intake.release(now=0) is reader.intake.release(now=100) is None

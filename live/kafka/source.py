@@ -1,44 +1,38 @@
-"""One Kafka consumer for several sites, so that an idle site costs the others no waiting."""
+"""Kafka as a source of live data: one consumer for the topics of several sites."""
 
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from kafka import errors
 from kafka.protocol.consumer import OffsetSpec
 from kafka.structs import TopicPartition
 
 from ...config.kafka import Role
-from ...config.settings import Settings
-from ...formats.run.status import STATUS_SECONDS
-from ...formats.storage import Storage
 from ...models.errors import InputError
-from ...models.inputs.arrivals import Arrivals
 from ...models.units import DAY_MS
 from ..intake.intake import INPUT_ROLES, Intake
-from ..intake.live_site import LiveSite
 from ..intake.partition_cursor import PartitionCursor
-from ..intake.site_feed import SiteFeed
-from .broker import CONNECT_SECONDS, RETRIABLE, Broker, Found, find_topics, offsets_of, partitions_of
+from ..source import POLL_MS, Connection
+from .broker import CONNECT_SECONDS, Broker, Found, find_topics, offsets_of, partitions_of
 
-POLL_MS = 250  # The longest wait of an idle poll. A message ends it at once.
 _LEAD_MS = DAY_MS  # In a backlog, a partition this far ahead of the slowest is not read for now.
 
 
-class Shard:
-    def __init__(
-        self, sites: Sequence[LiveSite], broker: Broker, settings: Settings, storage: Storage
-    ) -> None:
-        self.feeds = [SiteFeed(site, settings, storage) for site in sites]
-        self.is_stopped = False
-        self._broker = broker
+@dataclass(frozen=True)
+class KafkaSource:
+    broker: Broker
+
+    def connect(self, intakes: Sequence[Intake]) -> Connection:
+        return _KafkaConnection(self.broker, intakes)
+
+
+class _KafkaConnection:
+    def __init__(self, broker: Broker, intakes: Sequence[Intake]) -> None:
+        self._broker, self._intakes = broker, intakes
         self._topics: dict[str, tuple[Intake, Role]] = {
-            settings.kafka.topic(role, feed.site.topic_prefix).name: (feed.intake, role)
-            for feed in self.feeds
-            for role in INPUT_ROLES
+            intake.topic(role): (intake, role) for intake in intakes for role in INPUT_ROLES
         }
         self._cursors: dict[TopicPartition, tuple[Intake, PartitionCursor]] = {}
-        self._next_survey = 0.0
-        self._is_reachable = False
         self._consumer = broker.consumer(
             auto_offset_reset="none",  # An offset that retention has removed is an error.
             enable_auto_commit=False,
@@ -51,51 +45,17 @@ class Shard:
         # On the consumer's own connection, a question would queue behind its waiting fetch.
         self._admin = broker.admin(request_timeout_ms=CONNECT_SECONDS * 1000)
 
-    @property
-    def is_finished(self) -> bool:
-        return all(feed.intake.is_finished for feed in self.feeds)
-
-    def backlogs(self) -> Iterator[tuple[str, int, float]]:
-        """Each site's name, and its lag in messages and in seconds."""
-        return ((feed.site.name, *feed.lag()) for feed in self.feeds)
-
-    @property
-    def closed_ms(self) -> int | None:
-        """The least watermark of the sites that are still running."""
-        running = [feed.intake for feed in self.feeds if not feed.intake.is_finished]
-        return min((intake.watermark.closed_ms or 0 for intake in running), default=None)
-
-    def journalled(self, sequences: Mapping[str, int]) -> Iterator[tuple[str, Arrivals]]:
-        """What the journals hold from each site's sequence on, which after a restart is emitted again."""
-        for feed in self.feeds:
-            for arrivals in feed.journalled(sequences[feed.site.name]):
-                yield feed.site.name, arrivals
-
-    def step(self) -> Iterator[tuple[str, Arrivals]]:
-        """Polls once, and gives the Arrivals that are then ready, each of them already journalled."""
-        is_survey = time.monotonic() >= self._next_survey
+    def survey(self, intakes: Sequence[Intake]) -> None:
+        due = set(intakes)
         with self._broker.explained():
-            if self._is_reachable:
-                self._poll()
-            now = time.monotonic()  # Time spent downstream after this counts against no sender.
-            self._ask_broker(is_survey or not self._is_reachable)
-        for feed in self.feeds if self._is_reachable else ():
-            if arrivals := feed.intake.release(now):
-                feed.record(arrivals)
-                yield feed.site.name, arrivals
-        if is_survey:
-            self._next_survey = time.monotonic() + STATUS_SECONDS
-            for feed in self.feeds:
-                feed.report("following" if self._is_reachable else "broker_unreachable")
+            self._find_partitions([topic for topic, (intake, _) in self._topics.items() if intake in due])
+            asked = [partition for partition, (intake, _) in self._cursors.items() if intake in due]
+            for partition, end in offsets_of(self._admin, asked, OffsetSpec.LATEST).items():
+                self._cursors[partition][1].end = end
 
-    def stop(self) -> Iterator[tuple[str, Arrivals]]:
-        """Each site's last Arrivals, which makes every step save its state."""
-        for feed in self.feeds:
-            if feed.intake.sequence and not feed.intake.is_finished:
-                feed.record(arrivals := feed.intake.flush())
-                yield feed.site.name, arrivals
-            feed.report("stopped")
-        self.is_stopped = True
+    def poll(self) -> None:
+        with self._broker.explained():
+            self._poll()
 
     def close(self) -> None:
         self._consumer.close(timeout_ms=0)
@@ -121,8 +81,8 @@ class Shard:
     def _pause_leaders(self) -> None:
         """Reads what lags in event time first, so that a long backlog is never all in memory."""
         ahead = set()
-        for feed in self.feeds:
-            cursors = feed.intake.cursors.values()
+        for intake in self._intakes:
+            cursors = intake.cursors.values()
             times_ms = {_partition(cursor): cursor.progress.latest_ms for cursor in cursors if cursor.unread}
             times_ms = {partition: ms for partition, ms in times_ms.items() if ms is not None}
             ahead |= {
@@ -130,21 +90,6 @@ class Shard:
             }
         self._consumer.resume(*self._consumer.paused() - ahead)
         self._consumer.pause(*ahead)
-
-    def _ask_broker(self, about_all: bool) -> None:
-        """Learns of new partitions, and how far those that could hold a window back now reach."""
-        try:
-            due = {feed.intake for feed in self.feeds if about_all or feed.intake.is_due()}
-            self._find_partitions([topic for topic, (intake, _) in self._topics.items() if intake in due])
-            asked = [partition for partition, (intake, _) in self._cursors.items() if intake in due]
-            for partition, end in offsets_of(self._admin, asked, OffsetSpec.LATEST).items():
-                self._cursors[partition][1].end = end
-            self._is_reachable = True
-        except RETRIABLE:
-            self._is_reachable = False
-            for feed in self.feeds:
-                feed.intake.watermark.wait_afresh()
-            time.sleep(POLL_MS / 1000)
 
     def _find_partitions(self, topics: list[str]) -> None:
         found = find_topics(self._admin, topics)
