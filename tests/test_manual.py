@@ -44,6 +44,13 @@ def test_a_pipeline_of_your_own_and_the_grids_configuration():
     assert summary["mape"] < summary["mape_uncalibrated"]
 
 
+def test_predict_power(capfd):
+    follow("docs/beam.md")
+    watts = [int(line.split()[-1]) for line in capfd.readouterr().out.splitlines()]
+    assert len(watts) == 3 and watts[0] == 200 < watts[1] <= watts[2] <= 230
+    assert (ROOT / "docs" / "beam.md").read_text().split("```")[1].count("\n") <= 20
+
+
 def test_the_run_folders_page_names_every_table_column_and_key():
     follow("docs/run-folder.md")
     page = (ROOT / "docs" / "run-folder.md").read_text()

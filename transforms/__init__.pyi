@@ -1,9 +1,11 @@
 from ._runtime.in_order import SiteRun as SiteRun
 from .close_windows import CloseWindows as CloseWindows
 from .compare_mape import CompareMape as CompareMape
+from .predict_power import PredictPower as PredictPower
 from .publish_kafka import PublishKafka as PublishKafka
 from .read_files import ReadFiles as ReadFiles
 from .read_kafka import ReadKafka as ReadKafka
+from .read_live import ReadLive as ReadLive
 from .simulate import Simulate as Simulate
 from .simulate_scenarios import SimulateScenarios as SimulateScenarios
 from .twin import RunTwin as RunTwin

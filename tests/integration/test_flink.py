@@ -4,13 +4,18 @@ import os
 import signal
 import socket
 
+import apache_beam as beam
 import pytest
+from apache_beam.io.restriction_trackers import OffsetRange, OffsetRestrictionTracker
+from apache_beam.io.watermark_estimators import ManualWatermarkEstimator
+from apache_beam.utils.timestamp import Duration
 
 from benchmarks.playback import Playback
 from shadowatt.formats.run.reader import Run
 from shadowatt.formats.run.status import read_status
 from shadowatt.models.outputs import results
-from shadowatt.pipelines import backfill, backfill_sites, replay, stream_sites
+from shadowatt.pipelines import backfill, backfill_sites, replay, run_pipeline, stream_sites
+from shadowatt.transforms import PredictPower
 from support.cli import shadowatt
 from support.live import (
     Feed,
@@ -21,7 +26,17 @@ from support.live import (
     synthetic_site,
     write_config,
 )
-from support.workloads import assert_same_tables, task, tasks, topology, write_folder
+from support.records import Keep, records_of
+from support.workloads import (
+    assert_same_rows,
+    assert_same_tables,
+    host,
+    readings,
+    task,
+    tasks,
+    topology,
+    write_folder,
+)
 
 HOUR, DAY = 3600, 86_400
 NAMES = ("ams", "fra", "lon", "par")
@@ -66,6 +81,60 @@ def test_the_surf_backfill_gives_the_rows_of_the_local_run(shared, surf_backfill
     assert result.status == 0, result.err
     assert_same_tables(Run(tmp_path), surf_backfill)
     assert flink.ask("/overview")["jobs-finished"] >= 1
+
+
+class Unbounded(beam.DoFn):
+    """Gives the records a bundle at a time, with a watermark that follows them."""
+
+    class Places(beam.RestrictionProvider):
+        def initial_restriction(self, records):
+            return OffsetRange(0, len(records))
+
+        def create_tracker(self, restriction):
+            return OffsetRestrictionTracker(restriction)
+
+        def restriction_size(self, records, restriction):
+            return restriction.size()
+
+    PLACES = beam.DoFn.RestrictionParam(Places())
+    WATERMARK = beam.DoFn.WatermarkEstimatorParam(ManualWatermarkEstimator.default_provider())
+
+    def __init__(self, seen):
+        self.seen = seen
+
+    @beam.DoFn.unbounded_per_element()
+    def process(self, records, tracker=PLACES, watermark=WATERMARK):
+        first = tracker.current_restriction().start
+        # The second half comes only once the watermark has brought out windows of the first.
+        last = len(records) if self.seen.kept() else len(records) // 2
+        for place in range(first, last):
+            if not tracker.try_claim(place):
+                break
+            watermark.set_watermark(records[place].timestamp)
+            yield records[place]
+        else:
+            if last < len(records):
+                tracker.defer_remainder(Duration(seconds=1))
+
+
+@pytest.mark.parametrize("is_bounded", [True, False], ids=["bounded", "unbounded"])
+def test_predict_power_gives_the_samples_of_a_backfill(is_bounded, flink, tmp_path):
+    site = topology(host(count=2))
+    work = tasks(*(task(at=70 * n, fragments=[(400, 900)]) for n in range(20)), task(5000, [(1000, 1000)]))
+    meter = readings(range(30, 2400, 30), [300 + n % 7 for n in range(79)])
+    records, samples = records_of(work, meter), Keep(tmp_path / "samples")
+
+    def build(pipeline):
+        if is_bounded:
+            source = pipeline | beam.Create([record.value for record in records[::-1]])
+        else:
+            source = pipeline | beam.Impulse() | beam.Map(lambda _: records) | beam.ParDo(Unbounded(samples))
+        source | PredictPower(site) | beam.ParDo(samples)
+
+    run_pipeline(build, [*flink.options, *([] if is_bounded else ["--streaming"])])
+
+    expected = backfill(write_folder(tmp_path / "site", site, work, meter), tmp_path / "run")
+    assert_same_rows(samples.table(), expected.samples)
 
 
 def test_four_sites_at_parallelism_two_each_get_their_own_rows(sites, scenarios, alone, flink, tmp_path):
