@@ -51,4 +51,5 @@ def _dumped(value: str, info: SerializationInfo) -> Any:
     return str(value) if info.mode_is_json() else value
 
 
-TableFile = Annotated[str, FILE, WrapValidator(_validated), PlainSerializer(_dumped)]
+AS_GIVEN = PlainSerializer(_dumped)
+TableFile = Annotated[str, FILE, WrapValidator(_validated), AS_GIVEN]

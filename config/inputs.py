@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from ..models import limits
 from ..models.errors import Schema
 from .flags import File, Metavar, Names, Zone
+from .given_document import DocumentFile
 from .given_table import TableFile
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -15,7 +16,7 @@ PowerKind = Literal["power", "interval", "counter"]
 
 
 class InputSettings(Schema):
-    topology: File | None = None
+    topology: DocumentFile | None = None
     """A topology file, in place of the workload folder's."""
     power: TableFile | None = None
     """Meter readings, in place of the workload folder's."""
@@ -25,7 +26,7 @@ class InputSettings(Schema):
     """Carbon intensity for all clusters: a file, or one constant in gCO2/kWh."""
     controls: File | None = None
     """Power caps and throttles, one JSON object a line."""
-    scenarios: File | None = None
+    scenarios: DocumentFile | None = None
     """A file of what-if scenarios."""
     node_classes: File | None = None
     """Joulie's node-class file, matched against each host's labels."""

@@ -31,8 +31,10 @@ Files are relative to it. `shadowatt init` writes a commented one.
 """
 _TOPOLOGY = """## Topology
 
-The JSON of OpenDT and OpenDC, in which `powerModel` is read as `cpuPowerModel`. Speeds, sizes and watts
-may be text with a unit. `Topology.model_json_schema()` gives the JSON Schema. The curves are in
+The JSON of OpenDT and OpenDC, in which `powerModel` is read as `cpuPowerModel`. OpenDC's newer keys, such as
+`memory.size`, `cpuPowerModel.type` and `powerSource.carbon`, are read too, and with them a cluster's `count`
+repeats the cluster. Speeds, sizes and watts may be text with a unit.
+`Topology.model_json_schema()` gives the JSON Schema. The curves are in
 [concepts.md](concepts.md#power). A topology is `{"clusters": [...]}`, and these are a cluster's keys.
 """
 _PYTHON = """## Python

@@ -26,6 +26,8 @@ MAX_DOCUMENT_VALUES = 1_000_000  # Counted with YAML's aliases expanded.
 
 MAX_FILE_CHARACTERS = 2**30
 MAX_LOG_CHARACTERS = 2**33
+MAX_JOB_CORES = 20_000_000  # In a file. The largest machines have about 11,000,000.
+MAX_JOB_HOSTS = 10_000  # Or as many as the site has, if that is more.
 MAX_LOG_TASKS = 50_000_000
 MAX_PARQUET_CELLS = 500_000_000
 MAX_WORKBOOK_CELLS = 20_000_000

@@ -48,6 +48,12 @@ def _converted(value: Any, factors: Mapping[str, float], example: str) -> Any:
     return float(match[1]) * factors[match[2].lower()]
 
 
+def parse_count(value: Any) -> Any:
+    """A spreadsheet may write 16 as the text 1.6E+01."""
+    match = _QUANTITY.fullmatch(value) if isinstance(value, str) and "e" in value.lower() else None
+    return float(match[1]) if match and not match[2] else value
+
+
 def parse_mhz(value: Any) -> Any:
     return _converted(value, _MHZ, "2.1 GHz")
 

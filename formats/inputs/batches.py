@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from ...models.inputs.arrivals import Arrivals
 from ...models.inputs.tables import fragments_of, rows_between
 from ...models.site.site import SiteChange
+from ..parsing.source_table import pc
 from .load import Inputs
 
 # An element carries many windows, but few enough rows to stay small in memory and in a cluster's messages.
@@ -14,6 +17,7 @@ BATCH_FRAGMENTS = 1_000_000
 BATCH_TASKS = 100_000
 BATCH_SAMPLES = 50_000
 BATCH_HOST_ROWS = 2_000_000
+BATCH_NODE_VALUES = 2_000_000  # Of the readings, and as many of the loads.
 _ALWAYS_MS = 2**62
 
 
@@ -22,14 +26,17 @@ def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
     offsets = fragments_of(inputs.tasks)[0]
     rows_a_sample = inputs.site.topology.total_hosts if spec.hosts_table else 1
     longest_ms = max(min(BATCH_SAMPLES, BATCH_HOST_ROWS // rows_a_sample) * spec.sample_ms, spec.window_ms)
-    last_ms = int(inputs.readings["time_ms"].to_numpy().max(initial=release_ms[-1]))
-    first_ms = int(release_ms[0]) if spec.start_ms is None else spec.start_ms
+    work_ms = release_ms if len(release_ms) else inputs.loads["time_ms"].to_numpy()
+    last_ms = int(inputs.readings["time_ms"].to_numpy().max(initial=work_ms[-1]))
+    first_ms = int(work_ms[0]) if spec.start_ms is None else spec.start_ms
     cuts_ms = np.unique(
         np.concatenate(
             [
                 release_ms[BATCH_TASKS::BATCH_TASKS],
                 release_ms[np.flatnonzero(np.diff(offsets[:-1] // BATCH_FRAGMENTS)) + 1],
                 np.arange(first_ms + longest_ms, min(last_ms, spec.end_ms or last_ms), longest_ms),
+                _cuts_by_size(inputs.readings, "node_w"),
+                _cuts_by_size(inputs.loads, "cpu_load"),
             ]
         )
     ).tolist()
@@ -42,7 +49,7 @@ def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
             "scenarios": inputs.scenarios,
             "controls": inputs.controls,
             "rejected": inputs.rejected,
-            "first_ms": int(release_ms[0]),
+            "first_ms": int(work_ms[0]),
         }
         yield Arrivals(
             sequence,
@@ -53,3 +60,9 @@ def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
             final=final,
             **({} if sequence else setting),
         )
+
+
+def _cuts_by_size(table: pa.Table, column: str) -> NDArray[np.int64]:
+    """The times of the rows that fill a batch, where each row has a value for many nodes."""
+    sizes = pc.list_value_length(table[column]).fill_null(0).to_numpy()
+    return table["time_ms"].to_numpy()[np.flatnonzero(np.diff(np.cumsum(sizes) // BATCH_NODE_VALUES))]

@@ -9,10 +9,9 @@ from ...models.errors import InputError, suggestion, validated
 from ...models.inputs.records import Control
 from ...models.inputs.tables import controls_from_records
 from ...models.site.topology import FrequencyControl, Host, Topology
-from ..parsing.documents import json_lines
 from ..parsing.findings import Findings
-from ..parsing.text import read_text
 from ..parsing.times import parse_time
+from .json_records import read_records
 
 _ACTIONS = get_args(Control.model_fields["action"].annotation)
 
@@ -25,8 +24,10 @@ def read_controls(
 ) -> pa.Table:
     """A sorted CONTROLS table. With a topology, unknown hosts are refused and clamped caps are named."""
     path, findings = Path(path), findings or Findings()
-    records = {f"{path}: line {number}": record for number, record in json_lines(read_text(path), path)}
-    controls = {source: timed_control(record, timezone, source) for source, record in records.items()}
+    by_line = read_records(
+        path, lambda record, n: timed_control(record, timezone, f"{path}: line {n}"), findings
+    )
+    controls = {f"{path}: line {number}": control for number, control in by_line.items()}
     if not controls:
         findings.warnings.append(f"{path}: there are no controls in this file")
     if topology:

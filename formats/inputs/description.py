@@ -20,16 +20,18 @@ Line = tuple[str, str]  # A label, which is empty where the line continues the o
 def describe(inputs: Inputs) -> Iterator[Line]:
     extent, topology = Extent.of(inputs.tasks), inputs.site.topology
     has_topology = "topology" in inputs.files
-    yield "Workload", inputs.files["workload"]
-    yield "Span", between(extent.span_ms)
+    yield "Workload", inputs.files.get("workload", "none, so the hosts follow their measured load")
+    yield "Span", between(extent.span_ms if len(inputs.tasks) else span_of(inputs.loads))
     yield "Time zone", f"{inputs.settings.inputs.timezone}, for times that name none"
-    yield from _counts(inputs, extent)
-    yield from _core_hours(inputs, extent)
-    available = f" of the topology's {topology.total_cores:,}" if has_topology else ""
-    yield "Peak cores", f"{extent.peak_cores:,.10g}{available}, if no task waits"
+    if len(inputs.tasks):
+        yield from _counts(inputs, extent)
+        yield from _core_hours(inputs, extent)
+        available = f" of the topology's {topology.total_cores:,}" if has_topology else ""
+        yield "Peak cores", f"{extent.peak_cores:,.10g}{available}, if no task waits"
     yield "Topology", describe_site(topology) if has_topology else "none (--topology)"
     rules = inputs.settings.twin_spec().rules
-    yield "Scheduling", f"policy {rules.policy}, queueing {rules.queueing}"
+    if len(inputs.tasks):
+        yield "Scheduling", f"policy {rules.policy}, queueing {rules.queueing}"
     yield from _meter(inputs.distant_readings or inputs.readings)
     yield from _carbon(inputs.site)
     if len(inputs.controls):
@@ -51,6 +53,8 @@ def _counts(inputs: Inputs, extent: Extent) -> Iterator[Line]:
         skipped = inputs.facts["jobs_skipped"]
         yield "Jobs", f"{jobs - skipped:,} ran, {skipped:,} skipped"
     yield "Tasks", f"{extent.runs.sum():,} to run, {(~extent.runs).sum():,} skipped"
+    if pinned := len(inputs.tasks) - inputs.tasks["node"].null_count:
+        yield "", f"{pinned:,} on their recorded nodes"
     reasons = inputs.tasks["skip_reason"].filter(~extent.runs).fill_null("it has no fragments")
     for entry in pc.value_counts(reasons).to_pylist()[:10]:
         yield "", f"{entry['counts']:,} skipped: {entry['values']}"
@@ -59,7 +63,7 @@ def _counts(inputs: Inputs, extent: Extent) -> Iterator[Line]:
 def _core_hours(inputs: Inputs, extent: Extent) -> Iterator[Line]:
     share = inputs.facts.get("core_hours_assumed_share")
     assumed = f", {share:.1%} of them at an assumed utilisation" if share else ""
-    yield "Core-hours", f"{extent.core_hours:,.1f}{assumed}"
+    yield "Core-hours", f"{inputs.facts.get('core_hours', extent.core_hours):,.1f}{assumed}"
     partitions = inputs.facts.get("core_hours_by_partition", {})
     for name in sorted(partitions, key=partitions.get, reverse=True):
         yield "", f"{partitions[name]:,.1f} in partition {name}"

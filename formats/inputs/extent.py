@@ -37,8 +37,15 @@ class Extent:
     @property
     def span_ms(self) -> tuple[int, int]:
         """From the first release to the last finish, of the tasks that run if any do."""
+        if not len(self.runs):
+            return 0, 0
         counted = self.runs if self.runs.any() else ~self.runs
         return int(self.begin_ms[counted].min()), int(self.end_ms[counted].max())
+
+    @property
+    def reach_ms(self) -> tuple[int, int]:
+        """The same, of all tasks."""
+        return int(self.begin_ms.min()), int(self.end_ms.max())
 
     @property
     def core_hours(self) -> float:

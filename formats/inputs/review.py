@@ -89,7 +89,7 @@ def review_meter(readings: pa.Table, extent: Extent, topology: Topology) -> Iter
     if not len(watts):
         return
     yield from _outside_the_topology(watts, topology)
-    if hours := _shift_hours(times_ms, watts, extent):
+    if extent.runs.any() and (hours := _shift_hours(times_ms, watts, extent)):
         yield (
             f"the meter seems shifted by whole hours: it follows the workload much better when moved "
             f"{counted(abs(hours), 'hour')} {'later' if hours > 0 else 'earlier'}; check --timezone and "

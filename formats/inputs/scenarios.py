@@ -1,8 +1,12 @@
 """What-if scenarios, from a file or a message, with the files that they name."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...config.given_document import document_source
+from ...config.given_table import GivenTable, Source
 from ...config.inputs import InputSettings
 from ...config.settings import Settings
 from ...models import limits
@@ -16,30 +20,43 @@ from .carbon import is_constant, read_carbon
 from .controls import read_controls, timed_control
 from .site import read_topology, site_from_message, trace_in, with_named_traces
 
+_SPEC_KEYS = {"site": "topology", "carbon": "carbon", "controls": "controls"}  # By the part of a Scenario.
+
 
 def load_scenarios(
     path: str | Path, settings: Settings, findings: Findings | None = None, folder: Path | None = None
 ) -> list[Scenario]:
     """The files that a scenario names are relative to `path`. Traces are also looked for in `folder`."""
-    path, findings = Path(path), findings or Findings()
+    given, findings = document_source(path), findings or Findings()
+    base = given.parent if isinstance(given, Path) else Path()
     scenarios: dict[str, Scenario] = {}
-    for index, entry in enumerate(_entries(path)):
+    for index, entry in enumerate(_entries(given)):
         source = f"{path}: scenarios[{index}]"
         spec = _spec(entry, settings.inputs.timezone, source)
         _refuse_reserved(spec, source)
         if spec.name.lower() in scenarios:  # Names become folders, and some disks ignore case.
             raise InputError(f"{source}: the name {spec.name!r} is used twice, ignoring case; rename one")
-        scenarios[spec.name.lower()] = _with_files(spec, path.parent, folder, settings.inputs, findings)
+        # A Scenario may bring its own site, carbon or controls. What its spec names beside them is read.
+        own = (
+            {key: part for key, part in vars(entry).items() if part is not None}
+            if isinstance(entry, Scenario)
+            else {}
+        )
+        unread = spec.model_copy(update={key: None for part, key in _SPEC_KEYS.items() if part in own})
+        read = _with_files(unread, base, folder, settings.inputs, findings)
+        scenarios[spec.name.lower()] = replace(read, **own)
     return list(scenarios.values())
 
 
-def _entries(path: Path) -> list[Any]:
-    document = read_yaml(path)
+def _entries(path: Source) -> Sequence[Any]:
+    document = path.table if isinstance(path, GivenTable) else read_yaml(path)
+    if isinstance(path, GivenTable) and document in ([], ()):
+        return []
     if isinstance(document, dict):
         for key in document.keys() - {"scenarios"}:
             raise InputError(f"{path}: unknown key {key!r}; {suggestion(str(key), ['scenarios'])}")
         document = document.get("scenarios")
-    if not isinstance(document, list) or not document:
+    if not isinstance(document, list | tuple) or not document:
         raise InputError(f"{path}: list the scenarios under `scenarios:`, each beginning with `- name:`")
     if len(document) > limits.MAX_SCENARIOS:
         raise InputError(f"{path}: {len(document):,} scenarios is over the limit of {limits.MAX_SCENARIOS}")
@@ -48,6 +65,8 @@ def _entries(path: Path) -> list[Any]:
 
 def _spec(entry: Any, timezone: str, source: str) -> ScenarioSpec:
     """Inline parts are checked first, so that an error is about them and not about their not being a path."""
+    if isinstance(entry, Scenario | ScenarioSpec):
+        return entry.spec if isinstance(entry, Scenario) else entry
     if not isinstance(entry, dict):
         raise InputError(f"{source}: a scenario has keys, the first of which is `name:`")
     entry = dict(entry)

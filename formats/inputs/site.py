@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
+from ...config.given_document import document_source
+from ...config.given_table import GivenTable, Source
 from ...config.inputs import InputSettings
 from ...config.settings import Settings
 from ...models import limits
@@ -18,8 +20,11 @@ from .carbon import read_carbon
 from .node_classes import with_node_classes
 
 
-def read_topology(path: Path) -> Topology:
-    document = read_yaml(path) if extension(path) in (".yaml", ".yml") else read_json(path)
+def read_topology(path: Source) -> Topology:
+    if isinstance(path, GivenTable):
+        document = path.table.as_written() if isinstance(path.table, Topology) else path.table
+    else:
+        document = read_yaml(path) if extension(path) in (".yaml", ".yml") else read_json(path)
     if isinstance(document, dict) and "clusters" not in document and "topology" in document:
         document = document["topology"]  # A message of `dc.topology`, saved as it came.
     if not isinstance(document, dict):
@@ -38,8 +43,8 @@ def load_site(
 
     `inputs.carbon` serves all clusters, and so does `folder_carbon` where no cluster names a trace.
     """
-    path, inputs, findings = Path(path), settings.inputs, findings or Findings()
-    topology = read_topology(path)
+    source, inputs, findings = document_source(path), settings.inputs, findings or Findings()
+    topology = read_topology(source)
     if inputs.node_classes:
         findings.files["node_classes"] = inputs.node_classes
         topology = with_node_classes(topology, Path(inputs.node_classes), findings)
@@ -48,7 +53,8 @@ def load_site(
     if carbon := inputs.carbon or (folder_carbon if names_none else None):
         findings.files["carbon"] = str(carbon)
         return Site(topology, dict.fromkeys(topology.cluster_names(), read_carbon(carbon, inputs, findings)))
-    return with_named_traces(topology, [folder, path.parent] if folder else [path.parent], inputs, findings)
+    beside = source.parent if isinstance(source, Path) else Path()
+    return with_named_traces(topology, [folder, beside] if folder else [beside], inputs, findings)
 
 
 def boundless_site(carbon: str | Path | None, inputs: InputSettings, findings: Findings) -> Site:

@@ -43,7 +43,7 @@ def translate(moment: Moment, spec: TwinSpec) -> Experiment:
     site = _site(Site(topology, moment.site.carbon), spec.background_load_nodes, notes)
     if moment.controls:
         notes.append(f"OpenDC has no caps or throttles, so {moment.controls:,} controls are left out")
-    tasks = _tasks(moment.tasks, site.topology, notes)
+    tasks = _tasks(_unplaced(moment.tasks, topology, notes), site.topology, notes)
     names = None if _has_int32_ids(tasks) else tasks["task_id"]
     if names is not None:
         tasks = with_column(tasks, "task_id", np.arange(len(tasks)).astype(str))
@@ -108,6 +108,17 @@ def _nearest_law(model: PowerModel) -> str:
     return min(
         POWER_LAWS, key=lambda law: np.abs((max_w - idle_w) * loads ** POWER_LAWS[law] - dynamic_w).sum()
     )
+
+
+def _unplaced(tasks: pa.Table, topology: Topology, notes: list[str]) -> pa.Table:
+    if topology.has_names:
+        notes.append("OpenDC numbers the hosts of a group, so their own names are left out")
+    if pinned := len(tasks) - tasks["node"].null_count:
+        notes.append(f"OpenDC cannot keep a task on its recorded node, so it places {pinned:,} tasks itself")
+    if topology.partitions and tasks["partition"].null_count < len(tasks):
+        notes.append("OpenDC has no partitions, so any task may run on any host")
+    nothing = pa.nulls(len(tasks), pa.string())
+    return with_column(with_column(tasks, "node", nothing), "partition", nothing)
 
 
 def _tasks(tasks: pa.Table, topology: Topology, notes: list[str]) -> pa.Table:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,17 +35,13 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
         raise InputError(f"{path}: {place}{error}") from None
 
 
-def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each line's number and object. Blank lines are passed over."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
-        if line.lstrip().startswith("[") or line.strip() == "{":
-            raise InputError(f"{path}: line {number}: write one whole JSON object a line, not a list")
-        record = _within_limits(parse_json(line, path, number), f"{path}: line {number}")
-        if not isinstance(record, dict):
-            raise InputError(f"{path}: line {number}: write one JSON object a line, not {line[:40]!r}")
-        yield number, record
+def json_line(line: str, path: Path, number: int) -> dict[str, Any]:
+    if line.lstrip().startswith("[") or line.strip() == "{":
+        raise InputError(f"{path}: line {number}: write one whole JSON object a line, not a list")
+    record = _within_limits(parse_json(line, path, number), f"{path}: line {number}")
+    if not isinstance(record, dict):
+        raise InputError(f"{path}: line {number}: write one JSON object a line, not {line[:40]!r}")
+    return record
 
 
 def _json_problem(error: json.JSONDecodeError) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby, product
 
 from ..limits import MAX_HOSTS
@@ -16,18 +16,28 @@ _PORT = re.compile(r":[0-9]+$")
 
 def expand(hostlist: str) -> list[str]:
     """The names in the order written. A range has the width of its first number. Raises ValueError."""
-    if _ENTRY.sub("", hostlist).replace(",", "").strip():
-        raise ValueError(f"the brackets of the host list {hostlist!r} do not pair up")
     names: list[str] = []
-    for entry in _ENTRY.findall(hostlist):
-        parts = _BRACKETS.split(entry)
-        ranges = [_ranges(text, entry) for text in parts[1::2]]
-        if len(names) + math.prod(sum(len(numbers) for numbers, _ in each) for each in ranges) > MAX_HOSTS:
+    for entry, parts, ranges, size in _entries(hostlist):
+        if len(names) + size > MAX_HOSTS:
             raise ValueError(f"the host list {entry!r} is over the limit of {MAX_HOSTS:,} hosts")
         choices = [[text] for text in parts]
         choices[1::2] = [[f"{n:0{width}}" for numbers, width in each for n in numbers] for each in ranges]
         names += map("".join, product(*choices))
     return names
+
+
+def size_of(hostlist: str) -> int:
+    """The number of names, without making them. Raises ValueError."""
+    return sum(size for *_, size in _entries(hostlist))
+
+
+def _entries(hostlist: str) -> Iterator[tuple[str, list[str], list[list[tuple[range, int]]], int]]:
+    if _ENTRY.sub("", hostlist).replace(",", "").strip():
+        raise ValueError(f"the brackets of the host list {hostlist!r} do not pair up")
+    for entry in _ENTRY.findall(hostlist):
+        parts = _BRACKETS.split(entry)
+        ranges = [_ranges(text, entry) for text in parts[1::2]]
+        yield entry, parts, ranges, math.prod(sum(len(numbers) for numbers, _ in each) for each in ranges)
 
 
 def _ranges(text: str, entry: str) -> list[tuple[range, int]]:

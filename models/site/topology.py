@@ -11,12 +11,14 @@ from pydantic.alias_generators import to_camel
 from .. import limits
 from ..errors import Schema
 from ..registry import stored
-from ..units import parse_mhz, parse_mib, parse_watts
+from ..units import parse_count, parse_mhz, parse_mib, parse_watts
 from .hostlist import compress, expand
+from .newer_opendc import in_older_terms, path_of_reference
 
 Watts = Annotated[float, Field(ge=0, le=limits.MAX_SITE_POWER_W), BeforeValidator(parse_watts)]
 Megahertz = Annotated[float, Field(ge=1e-3, le=1e9), BeforeValidator(parse_mhz)]
 Mebibytes = Annotated[int, Field(gt=0, le=limits.MAX_MEMORY_MIB), BeforeValidator(parse_mib)]
+Count = Annotated[int, BeforeValidator(parse_count)]
 ModelType = Literal[
     "constant", "linear", "sqrt", "square", "cubic", "mse", "asymptotic", "exponent", "interpolated"
 ]
@@ -29,32 +31,34 @@ class _Part(Schema):
 class Cpu(_Part):
     """A host's processors. Its capacity is sockets x cores x speed."""
 
-    core_count: int = Field(gt=0, le=limits.MAX_CORES_PER_HOST)
+    core_count: Count = Field(gt=0, le=limits.MAX_CORES_PER_HOST)
     """Cores in one socket."""
     core_speed: Megahertz
     """MHz, or text such as "2.1 GHz"."""
-    count: int = Field(default=1, gt=0, le=limits.MAX_CORES_PER_HOST)
+    count: Count = Field(default=1, gt=0, le=limits.MAX_CORES_PER_HOST)
     """Sockets."""
     vendor: str | None = None
     model_name: str | None = None
-    arch: str | None = None
+    arch: str | None = Field(default=None, validation_alias=AliasChoices("arch", "architecture"))
 
 
 class Memory(_Part):
     """A host's memory, which only decides where tasks fit."""
 
-    memory_size: Mebibytes
+    memory_size: Mebibytes = Field(validation_alias=AliasChoices("memorySize", "size"))
     """MiB, or text such as "128 GiB"."""
-    memory_speed: float | str | None = None
+    memory_speed: float | str | None = Field(
+        default=None, validation_alias=AliasChoices("memorySpeed", "speed")
+    )
     vendor: str | None = None
     model_name: str | None = None
-    arch: str | None = None
+    arch: str | None = Field(default=None, validation_alias=AliasChoices("arch", "architecture"))
 
 
 class PowerModel(_Part):
     """One host's watts as a function of its CPU load."""
 
-    model_type: ModelType
+    model_type: ModelType = Field(validation_alias=AliasChoices("modelType", "type"))
     idle_power: Watts | None = None
     """One host's watts without load."""
     max_power: Watts | None = None
@@ -150,7 +154,7 @@ class Host(_Part):
 
     name: str = "Host"
     """The group's name. Without `names`, its hosts are H, H-0, H-1 and so on."""
-    count: int = Field(default=1, gt=0, le=limits.MAX_HOSTS)
+    count: Count = Field(default=1, gt=0, le=limits.MAX_HOSTS)
     """Hosts in the group. With `names` it follows from them."""
     names: str | list[str] | None = None
     """The hosts' real names: a Slurm host list such as `c[001-128]`, or a list of names."""
@@ -167,8 +171,12 @@ class Host(_Part):
     """Kubernetes labels, which a node-class file matches."""
     gpu: dict[str, Any] | None = None
     gpu_power_model: dict[str, Any] | None = None
-    cpu_distribution_policy: Any = None
-    gpu_distribution_policy: Any = None
+    cpu_distribution_policy: Any = Field(
+        default=None, validation_alias=AliasChoices("cpuDistributionPolicy", "cpuDistribution")
+    )
+    gpu_distribution_policy: Any = Field(
+        default=None, validation_alias=AliasChoices("gpuDistributionPolicy", "gpuDistribution")
+    )
 
     @model_validator(mode="after")
     def _check_cores(self) -> Self:
@@ -207,7 +215,9 @@ class PowerSource(_Part):
     """What feeds a cluster, and from which grid."""
 
     name: str = "PowerSource"
-    carbon_trace_path: str | None = None
+    carbon_trace_path: Annotated[str | None, BeforeValidator(path_of_reference)] = Field(
+        default=None, validation_alias=AliasChoices("carbonTracePath", "carbon")
+    )
     """A table of carbon intensity. If missing, it is looked for by name in the workload's folder."""
     overhead_watts: Watts | None = None
     """Metered load that is no host: never scaled by count, never capped."""
@@ -244,6 +254,11 @@ class Topology(_Part):
     model_config = ConfigDict(extra="allow")  # OpenDT keeps unknown keys at this level.
 
     clusters: list[Cluster] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_newer_opendc(cls, document: Any) -> Any:
+        return in_older_terms(document)
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:

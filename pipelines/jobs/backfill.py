@@ -10,6 +10,7 @@ from ...dashboard.report import write_report
 from ...formats.inputs.batches import batch_arrivals
 from ...formats.inputs.extent import Extent
 from ...formats.inputs.load import Inputs
+from ...formats.inputs.workload.folder import Workload
 from ...formats.run.journal import Journal
 from ...formats.run.reader import METADATA, Run
 from ...formats.run.writer import check_vacant, create_run, finish_run
@@ -30,8 +31,8 @@ class _Prepared:
 
 
 def backfill(
-    workload: PathLike,
-    out: PathLike,
+    workload: Workload = None,
+    out: PathLike = "",
     *,
     config: Config = None,
     overwrite: bool = False,
@@ -41,7 +42,8 @@ def backfill(
 ) -> Run:
     """Simulates, scores and calibrates one site, and writes its run folder.
 
-    `options` are the command's flags, such as `window_minutes=60`. Bad input raises InputError.
+    `options` are the command's flags, such as `window_minutes=60`. The workload, `power`, `load` and `carbon`
+    may be DataFrames or Arrow tables, `topology` a dict, and `scenarios` a list. Bad input raises InputError.
     """
     settings = resolve_settings(config, **options)
     (run,) = backfill_sites(
@@ -51,7 +53,7 @@ def backfill(
 
 
 def backfill_sites(
-    workloads: Sequence[PathLike],
+    workloads: Sequence[Workload],
     out: PathLike,
     *,
     config: Config = None,
@@ -73,7 +75,7 @@ def backfill_sites(
         check_vacant(out, storage_for(out), overwrite)
     elif storage_for(out).exists(f"{out}/{METADATA}"):
         raise InputError(f"{out} holds one site's run; choose another --out for several sites")
-    sites = _read_sites([os.fspath(workload) for workload in workloads], settings)
+    sites = _read_sites(workloads, settings)
     folders = {name: f"{out}/{name}" if len(sites) > 1 else out for name in sites}
     for folder in folders.values():
         check_vacant(folder, storage_for(folder), overwrite)
@@ -87,10 +89,10 @@ def backfill_inputs(inputs: Inputs, out: str, overwrite: bool, progress: Progres
 
 
 def prepare_run(
-    workload: PathLike, out: PathLike, *, config: Config = None, overwrite: bool = False, **options: Any
+    workload: Workload, out: PathLike, *, config: Config = None, overwrite: bool = False, **options: Any
 ) -> Run:
     """Reads a workload into a new run folder, for `ReadFiles` in a pipeline of your own."""
-    inputs = fetch_inputs(os.fspath(workload), resolve_settings(config, **options))
+    inputs = fetch_inputs(workload, resolve_settings(config, **options))
     return _prepare(inputs, os.fspath(out), overwrite).run
 
 
@@ -100,12 +102,14 @@ def complete_run(run: Run) -> None:
     write_report(run.folder, run.storage)
 
 
-def _read_sites(workloads: list[str], settings: Settings) -> dict[str, Inputs]:
+def _read_sites(workloads: Sequence[Workload], settings: Settings) -> dict[str, Inputs]:
     sites: dict[str, Inputs] = {}
     for workload in workloads:
         inputs = fetch_inputs(workload, settings)
         if inputs.name.lower() in map(str.lower, sites):
-            raise InputError(f"{workload}: two workloads are named {inputs.name}; rename one of them")
+            raise InputError(
+                f"{inputs.files.get('workload')}: two workloads are named {inputs.name}; rename one of them"
+            )
         sites[inputs.name] = inputs
     return sites
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ...config.settings import Settings
 from ...formats.inputs.load import Inputs, load_inputs
+from ...formats.inputs.workload.folder import Workload
 from ...formats.storage import LOCAL, Storage, is_remote
 from ...models.errors import InputError
 
@@ -45,9 +46,10 @@ def storage_for(path: str) -> Storage:
     return BeamStorage()
 
 
-def fetch_inputs(workload: str, settings: Settings) -> Inputs:
+def fetch_inputs(workload: Workload, settings: Settings) -> Inputs:
     """`load_inputs`, for paths of any file system that Beam has."""
-    paths = {key: getattr(settings.inputs, key) or "" for key in _FILE_OPTIONS} | {"workload": workload}
+    paths = {key: getattr(settings.inputs, key) or "" for key in _FILE_OPTIONS}
+    paths["workload"] = os.fspath(workload) if isinstance(workload, str | os.PathLike) else ""
     remote = {key: path for key, path in paths.items() if is_remote(path)}
     if not remote:
         return load_inputs(workload, settings)

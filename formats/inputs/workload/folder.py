@@ -1,15 +1,22 @@
 """A workload folder in OpenDT's form: which files it holds, and its `workload.yaml`."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
+from ....config.given_table import GivenTable, Source, is_table, source_of
 from ....models import limits
 from ....models.errors import InputError, Schema, validated
 from ...parsing.documents import read_yaml
 
-_TABLE_ENDINGS = (".parquet", ".csv", ".csv.gz", ".tsv")
+_TABLE_ENDINGS = (".parquet", ".csv", ".csv.gz", ".tsv", ".xlsx")
+
+# A path, a DataFrame or Arrow table, a mapping of `tasks` and `fragments` to tables, or None.
+Workload = Any
 
 
 class _Timestamps(Schema):
@@ -25,12 +32,29 @@ class _Description(Schema):
 @dataclass(frozen=True)
 class Folder:
     path: Path | None = None
-    tasks: Path | None = None
-    fragments: Path | None = None
+    tasks: Source | None = None
+    fragments: Source | None = None
     consumption: Path | None = None
     carbon: Path | None = None
     topology: Path | None = None
     consumption_offset_ms: int = 0
+
+
+def open_workload(workload: Workload) -> tuple[Source, Folder]:
+    """The folder is empty for a workload that is one file or table."""
+    if isinstance(workload, Mapping) and "tasks" in workload and {*workload} <= {"tasks", "fragments"}:
+        tables = {name: source_of(table, name) for name, table in workload.items()}
+        return tables["tasks"], Folder(tasks=tables["tasks"], fragments=tables.get("fragments"))
+    if is_table(workload):
+        return GivenTable(workload, "workload"), Folder()
+    if not isinstance(workload, str | os.PathLike):
+        raise InputError(
+            "a workload is a path, a DataFrame or Arrow table, or a dict of `tasks` and `fragments`, "
+            f"not this {type(workload).__name__}"
+        )
+    if not os.path.exists(path := Path(workload)):
+        raise InputError(f"{path}: there is no such file or folder")
+    return path, open_folder(path) if path.is_dir() else Folder()
 
 
 def open_folder(path: Path) -> Folder:

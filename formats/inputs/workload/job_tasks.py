@@ -7,25 +7,23 @@ import pyarrow as pa
 
 from ....config.inputs import InputSettings
 from ....models import limits
-from ....models.errors import InputError, suggestion
 from ....models.inputs.tables import tasks_table
 from ....models.units import HOUR_MS
 from ...parsing.findings import Findings, counted
 from ...parsing.source_table import Floats, Mask, matches, pc, to_numpy
 from .hosts import Hosts
-from .jobs import Jobs
-from .placement import Recorded, place
+from .jobs import Indexes, Jobs
+from .placement import Recorded, in_partitions, place
 from .splitting import split_jobs
 
 _LEAST_USE_IF_KILLED = 0.05  # Slurm loses the CPU time of processes that it kills.
 
 
-def tasks_from_jobs(
-    jobs: Jobs, hosts: Hosts, inputs: InputSettings, source: str, findings: Findings
-) -> pa.Table:
-    jobs = _of_partitions(jobs, inputs.partition, source, findings)
-    split = split_jobs(jobs, np.nan_to_num(jobs.cpus) / inputs.threads_per_core, hosts, source, findings)
-    job, ran = split.job, jobs.ran[split.job]
+def tasks_from_jobs(jobs: Jobs, hosts: Hosts, inputs: InputSettings, findings: Findings) -> pa.Table:
+    source = jobs.sheet.source
+    jobs = jobs.where(in_partitions(jobs.partitions, inputs.partition, source, findings))
+    split = split_jobs(jobs, inputs.threads_per_core, hosts, findings)
+    jobs, job, ran = split.jobs, split.job, split.jobs.ran[split.job]
     job_ids = _numbered_runs(jobs.ids).take(job)
     core_hours = np.where(ran, split.cores * jobs.duration_ms[job] / HOUR_MS, 0)
     partitions = jobs.partitions.take(job)
@@ -44,7 +42,7 @@ def tasks_from_jobs(
     wide = np.bincount(job)[job] > 1
     numbered = pc.binary_join_element_wise(job_ids, pa.array(split.place + 1).cast(pa.string()), "/")
     recorded = findings.facts["recorded_starts"] = inputs.schedule_from == "start"
-    release_ms = np.where(jobs.ran & recorded, jobs.start_ms, jobs.submission_ms)
+    release_ms = _releases_ms(jobs, recorded)
     return tasks_table(
         task_id=pc.if_else(pa.array(wide), numbered, job_ids),
         job_id=job_ids,
@@ -56,34 +54,52 @@ def tasks_from_jobs(
         skip_reason=jobs.skip_reasons.take(job),
         node=hosts.names(placement.numbers) if recorded else None,
         partition=placement.partitions,
-        fragment_counts=ran,
-        durations_ms=np.rint(jobs.duration_ms[job[ran]]).astype(np.int64),
-        usages_mhz=(utilisation[job] * split.cores)[ran] * core_mhz,
+        still_running=jobs.still_running[job] & ran,
+        **_fragments(jobs, job, (utilisation[job] * split.cores)[ran] * core_mhz),
     )
 
 
-def _of_partitions(jobs: Jobs, wanted: str | None, source: str, findings: Findings) -> Jobs:
-    if not wanted:
-        return jobs
-    # A job that is still waiting lists every partition that it may run in.
-    entries = [entry for entry in jobs.partitions.unique().to_pylist() if entry]
-    known = sorted({name for entry in entries for name in entry.split(",")})
-    names = {name.strip() for name in wanted.split(",")}
-    if not known:
-        raise InputError(f"{source}: --partition needs the log's Partition field, which it lacks")
-    for name in sorted(names - set(known)):
-        raise InputError(f"{source}: --partition: no job is in {name!r}; {suggestion(name, known)}")
-    kept = pa.array([entry for entry in entries if names & set(entry.split(","))])
-    keep = to_numpy(pc.is_in(jobs.partitions, kept))
-    findings.notes.append(f"{source}: --partition leaves out {counted((~keep).sum(), 'job')}")
-    return jobs.where(keep)
+def _releases_ms(jobs: Jobs, recorded: bool) -> Floats:
+    """A job that never ran is counted while the others run, so that it does not stretch the run."""
+    ran = jobs.ran
+    release_ms = np.where(ran & recorded, jobs.start_ms, jobs.submission_ms)
+    if not ran.any():
+        return release_ms
+    ends_ms = release_ms + jobs.end_ms - jobs.start_ms
+    return release_ms.clip(release_ms[ran].min(), ends_ms[ran].max() - 1)
+
+
+def _fragments(jobs: Jobs, job: Indexes, usages_mhz: Floats) -> dict[str, Any]:
+    """One for each task that runs, or three where its job pauses at a known time."""
+    ran = jobs.ran[job]
+    job = job[ran]
+    busy_ms, paused_ms = jobs.duration_ms[job], jobs.suspended_ms[job]
+    before_ms = (jobs.suspended_at_ms - jobs.start_ms)[job]
+    pauses = ~np.isnan(before_ms)
+    counts = np.zeros(len(ran), np.int64)
+    counts[ran] = 1 + 2 * pauses
+    durations_ms = np.repeat(busy_ms + paused_ms, counts[ran])
+    spread = np.where(pauses | (paused_ms == 0), 1, busy_ms / np.fmax(busy_ms + paused_ms, 1))
+    usages_mhz = np.repeat(usages_mhz * spread, counts[ran])
+    thirds = (np.cumsum(counts[ran]) - 3)[pauses, None] + np.arange(3)
+    durations_ms[thirds] = np.stack([before_ms, paused_ms, busy_ms - before_ms], axis=1)[pauses]
+    usages_mhz[thirds[:, 1]] = 0
+    return {
+        "fragment_counts": counts,
+        "durations_ms": np.rint(durations_ms).astype(np.int64),
+        "usages_mhz": usages_mhz,
+    }
 
 
 def _utilisation(jobs: Jobs, cores: Floats, inputs: InputSettings) -> tuple[Floats, Mask]:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         measured = jobs.cpu_time_ms / (jobs.duration_ms * cores)
     known = (measured > 0) & ~(jobs.killed & (measured < _LEAST_USE_IF_KILLED))
-    return np.where(known, np.minimum(measured, 1), inputs.assumed_utilisation), ~known
+    known &= ~jobs.partly_counted
+    likely = np.where(
+        known, measured, np.fmax(np.where(jobs.partly_counted, measured, 0), inputs.assumed_utilisation)
+    )
+    return np.minimum(likely, 1), ~known
 
 
 def _report(

@@ -16,13 +16,14 @@ from ....models.errors import InputError, validated
 from ....models.inputs.affinity import infer_class
 from ....models.inputs.tables import tasks_table
 from ....models.units import SECOND_MS, to_iso, to_ms
-from ...parsing.documents import json_lines
 from ...parsing.findings import Findings, counted
-from ...parsing.text import read_text
+from ..json_records import read_records
 from .hosts import Hosts
+from .jobs import TOO_MANY_CORES
 
 START_MS = to_ms(datetime(2026, 1, 1, tzinfo=UTC))  # A trace has only offsets.
 _DEFAULT_UNITS = 1000.0
+_NO_JOB = 'it lacks "type": "job" or a jobId'
 _QUANTITY = re.compile(r"\s*\+?((?:\d{1,18}\.?\d{0,18}|\.\d{1,18})(?:[eE][-+]?\d)?)([numk]?)\s*", re.ASCII)
 _SCALES = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3}
 
@@ -68,14 +69,15 @@ class _Job(_Part):
         found = _QUANTITY.fullmatch(request) if isinstance(request, str) else None
         return (Fraction(found[1]) * Fraction(10) ** _SCALES[found[2]] or None) if found else None
 
+    @property
+    def cores(self) -> Fraction:
+        return self.requested_cores or Fraction(1)
+
 
 def read_joulie(path: Path, inputs: InputSettings, hosts: Hosts, findings: Findings) -> pa.Table:
-    jobs = _read_jobs(path, findings)
-    cores = [job.requested_cores or Fraction(1) for job in jobs.values()]
-    durations_ms = [
-        _duration_ms(job, each, inputs.base_speed_per_core, f"{path}: line {line}")
-        for (line, job), each in zip(jobs.items(), cores, strict=True)
-    ]
+    timed = _read_jobs(path, inputs.base_speed_per_core, findings)
+    jobs = {line: job for line, (job, _) in timed.items()}
+    cores, durations_ms = [job.cores for job in jobs.values()], [ms for _, ms in timed.values()]
     findings.notes.append(
         f"{path}: a Joulie trace, taken to begin at {to_iso(START_MS)}, at {inputs.base_speed_per_core:g} "
         "work units a core-second (--base-speed-per-core)"
@@ -107,32 +109,34 @@ def read_joulie(path: Path, inputs: InputSettings, hosts: Hosts, findings: Findi
     )
 
 
-def _read_jobs(path: Path, findings: Findings) -> dict[int, _Job]:
-    """The jobs by their line."""
-    jobs: dict[int, _Job] = {}
+def _read_jobs(path: Path, units_a_core_second: float, findings: Findings) -> dict[int, tuple[_Job, int]]:
+    """Each job and its duration, by line."""
     lines_of_ids: dict[str, int] = {}
-    others: dict[str, str] = {}
-    for line, record in json_lines(read_text(path), path):
-        if str(record.get("type")).strip().lower() != "job" or record.get("jobId") in (None, ""):
-            others[f"line {line}"] = ascii(record)[:1000]
-            continue
-        job = jobs[line] = validated(_Job, record, f"{path}: line {line}")
+    unusable: dict[str, dict[str, str]] = {_NO_JOB: {}, TOO_MANY_CORES: {}}
+
+    def timed_job(record: dict[str, Any], line: int) -> tuple[_Job, int] | None:
+        source = f"{path}: line {line}"
+        is_job = str(record.get("type")).strip().lower() == "job" and record.get("jobId") not in (None, "")
+        job = validated(_Job, record, source) if is_job else None
+        if job is None or job.cores > limits.MAX_JOB_CORES:
+            unusable[TOO_MANY_CORES if job else _NO_JOB][f"line {line}"] = ascii(record)[:1000]
+            return None
         if lines_of_ids.setdefault(job.id, line) != line:
-            raise InputError(
-                f"{path}: line {line}: jobId {job.id!r} is already used in line {lines_of_ids[job.id]}"
-            )
-    if not jobs:
+            raise InputError(f"{source}: jobId {job.id!r} is already used in line {lines_of_ids[job.id]}")
+        return job, _duration_ms(job, units_a_core_second, source)
+
+    jobs = {line: job for line, job in read_records(path, timed_job, findings).items() if job}
+    if not (jobs or unusable[TOO_MANY_CORES]):
         raise InputError(f'{path}: no line is a Joulie job, which has "type": "job" and a "jobId"')
-    findings.set_aside(str(path), 'it lacks "type": "job" or a jobId', list(others), list(others.values()))
+    for reason, records in unusable.items():
+        findings.set_aside(str(path), reason, list(records), list(records.values()))
     return jobs
 
 
-def _duration_ms(job: _Job, cores: Fraction, units_a_core_second: float, source: str) -> int:
+def _duration_ms(job: _Job, units_a_core_second: float, source: str) -> int:
     # Fractions of the decimals as written, so that 300 units on 100m are 3,000 s and not 1 ms more.
     units = Fraction(str(job.work.cpu_units if job.work.cpu_units > 0 else _DEFAULT_UNITS))
-    duration_ms = math.ceil(units / (cores * Fraction(str(units_a_core_second))) * SECOND_MS)
+    duration_ms = math.ceil(units / (job.cores * Fraction(str(units_a_core_second))) * SECOND_MS)
     if duration_ms > limits.MAX_TASK_MS:
         raise InputError(f"{source}: the job's work lasts over the limit of {limits.MAX_TASK_YEARS} years")
-    if cores > limits.MAX_TASK_CORES:
-        raise InputError(f"{source}: requests.cpu is over the limit of {limits.MAX_TASK_CORES:,} cores")
     return duration_ms

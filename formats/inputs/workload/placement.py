@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ....models.errors import InputError, suggestion
 from ...parsing.findings import Findings, counted, listed
 from ...parsing.source_table import Floats, Mask, pc, to_numpy
 from .hosts import Hosts
-from .node_lists import Indexes, host_list
+from .jobs import Indexes
+from .node_lists import host_list
 
 NAMES_WOULD_HELP = (
     "the hosts are one nameless pool, so the recorded nodes are not used; `names` in the topology would give "
@@ -32,6 +34,24 @@ class Recorded:
 class Placement:
     numbers: Indexes  # Each task's host. -1 leaves it to the twin.
     partitions: Any
+
+
+def in_partitions(partitions: Any, wanted: str | None, source: str, findings: Findings) -> Mask:
+    """The jobs that --partition keeps."""
+    if not wanted:
+        return np.ones(len(partitions), bool)
+    # A job that is still waiting lists every partition that it may run in.
+    entries = [entry for entry in partitions.unique().to_pylist() if entry]
+    known = sorted({name for entry in entries for name in entry.split(",")})
+    names = {name.strip() for name in wanted.split(",")}
+    if not known:
+        raise InputError(f"{source}: --partition needs the Partition field, which this workload lacks")
+    for name in sorted(names - set(known)):
+        raise InputError(f"{source}: --partition: no job is in {name!r}; {suggestion(name, known)}")
+    kept = pa.array([entry for entry in entries if names & set(entry.split(","))])
+    keep = to_numpy(pc.is_in(partitions, kept))
+    findings.notes.append(f"{source}: --partition leaves out {counted((~keep).sum(), 'job')}")
+    return keep
 
 
 def place(tasks: Recorded, hosts: Hosts, source: str, findings: Findings) -> Placement:

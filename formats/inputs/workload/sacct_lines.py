@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +14,25 @@ from ....models.errors import InputError
 from ...parsing.findings import Findings, counted
 from ...parsing.source_table import Column, Mask, SourceTable, key, matches, pc, to_numpy
 from ...parsing.text import line_blocks
+from .jobs import require_mostly_whole
 
 COMMAND = (
     "sacct -a -D -P -S START -E END "
     "--format=JobID,Partition,Submit,Start,End,Elapsed,State,NNodes,NCPUS,NodeList,ReqMem,TotalCPU,AllocTRES"
 )
+_STEP = r"^\d[^.]*\.(?:\D|\d+(?:\+\d+)?$)"  # Unlike 1.2E+07, which is a job's id after a spreadsheet.
 _MOST_FIELDS = 500  # `--format=ALL` gives about 120.
-_TIME, _SPAN, _COUNT = r"(?:\d[^|]*|Unknown|None|)", r"(?:[\d:.-]*|INVALID)", r"[\d.KM-]*"
+_TIME, _SPAN, _COUNT = r"(?:\d[^|]*|Unknown|None|)", r"(?:[\d:.-]*|INVALID)", r"[\d.KME+-]*"
 # The fields that are read, and what each looks like. Only a line with extra separators needs the latter.
 _SHAPES = {
     **dict.fromkeys(["jobid", "jobidraw"], r"\d[^|]*"),
     **dict.fromkeys(["submit", "start", "end"], _TIME),
-    **dict.fromkeys(["elapsed", "elapsedraw", "totalcpu", "usercpu", "systemcpu"], _SPAN),
+    **dict.fromkeys(["elapsed", "elapsedraw", "totalcpu", "usercpu", "systemcpu", "suspended"], _SPAN),
     **dict.fromkeys(["nnodes", "allocnodes", "ncpus", "alloccpus", "reqcpus"], _COUNT),
     **dict.fromkeys(["alloctres", "reqtres"], r"(?:[^|]*=[^|]*(?:\|[\w/:.-]+=[^|]*)*?|)"),
     **dict.fromkeys(["partition", "cluster", "allocgres", "reqgres"], r"[^| ]*"),
     "nodelist": r"[^|]*",
+    "timelimit": r"[\w:-]*",
     "reqmem": r"[\d.]*[KMGTP]?[cn?]?",
     "state": r"[A-Z_+]*(?: by \d+)?",
 }
@@ -71,7 +74,7 @@ def read_job_rows(path: Path, head: list[str], fields: str | None, findings: Fin
         return _read_lines(path, _given_layout(fields, head, path), findings)
     raise InputError(
         f"{path}: this is no workload that can be read: it has no JobID header. A Slurm log needs its header "
-        "or --sacct-fields; the others are SWF, a Joulie trace, and a folder with a tasks table, all in UTF-8"
+        "or --sacct-fields; the others are SWF, a Joulie trace, and a folder with a tasks table"
     )
 
 
@@ -116,17 +119,37 @@ def _read_lines(path: Path, layout: _Layout, findings: Findings) -> SourceTable:
     table = pa.concat_tables(pieces)
     # Exports that were joined end to end repeat their header.
     table = table.filter(~matches(table[layout.id_key].combine_chunks(), "(?i)^job.?id"))
-    if len(odd_lines) > len(table):
-        raise InputError(f"{path}: {odd_lines[0]} and most others do not have the header's {width} fields")
-    if steps and not len(table):
-        raise InputError(f"{path}: it lists only steps, whose ids have a point; export with `{COMMAND}`")
-    if steps:
-        findings.notes.append(
-            f"{path}: {counted(steps, 'step')} passed over; a job's own line includes its steps"
-        )
+    require_mostly_whole(odd_lines, len(table) + steps, f"the header's {width} fields", path)
+    _report_steps(steps, len(table), str(path), findings)
     findings.set_aside(str(path), f"the line does not have the header's {width} fields", odd_lines, odd_texts)
     columns = [Column(layout.names[index], table[name].combine_chunks()) for name, index in wanted.items()]
     return SourceTable(str(path), columns, table["line"].to_numpy(), layout.separator)
+
+
+def job_rows_of(sheet: SourceTable, findings: Findings) -> SourceTable:
+    """The same as `read_job_rows`, of a table whose columns have types. Only times keep theirs."""
+
+    def as_printed(column: Column) -> Column:
+        if pa.types.is_timestamp(kind := column.values.type) or pa.types.is_duration(kind):
+            return column
+        try:
+            return Column(column.name, pc.utf8_trim_whitespace(column.values.cast(pa.string()).fill_null("")))
+        except pa.ArrowException:
+            raise InputError(f"{sheet.source}: column {column.name!r} holds {kind}, not text") from None
+
+    sheet = replace(sheet, columns=[as_printed(c) for c in sheet.columns if key(c.name) in _SHAPES])
+    is_step = matches(sheet.need("JobID", "JobIDRaw").values.cast(pa.string()), _STEP)
+    _report_steps(is_step.sum(), (~is_step).sum(), sheet.source, findings)
+    return sheet.where(~is_step)
+
+
+def _report_steps(steps: int, jobs: int, source: str, findings: Findings) -> None:
+    if steps and not jobs:
+        raise InputError(f"{source}: it lists only steps, whose ids have a point; export with `{COMMAND}`")
+    if steps:
+        findings.notes.append(
+            f"{source}: {counted(steps, 'step')} passed over; a job's own line includes its steps"
+        )
 
 
 def _broken_lines(cells: Any, layout: _Layout) -> list[list[int]]:
@@ -166,7 +189,7 @@ def _job_fields(lines: Any, cells: Any, layout: _Layout) -> tuple[pa.Table, Mask
         return pc.utf8_trim(values, ' "')
 
     ids, is_job = field(layout.id_key, fits), fits.copy()
-    is_job[fits] = ~matches(ids, r"^\d.*\.")
+    is_job[fits] = ~matches(ids, _STEP)
     return pa.table({name: field(name, is_job) for name in wanted}), fits, is_job
 
 

@@ -1,51 +1,88 @@
 """Which reader a workload needs."""
 
 import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from ....config.given_table import Source
 from ....config.inputs import InputSettings
 from ....models.errors import InputError
+from ....models.inputs.tables import TASKS
 from ....models.site.topology import Topology
 from ...parsing.findings import Findings
-from ...parsing.tables import is_parquet
+from ...parsing.source_table import SourceTable
+from ...parsing.tables import is_parquet, read_sheet
 from ...parsing.text import extension, first_lines
+from .coverage import Coverage
 from .folder import Folder
 from .hosts import Hosts
 from .job_tasks import tasks_from_jobs
 from .joulie import read_joulie
-from .opendt import read_opendt
+from .opendt import is_id_name, read_opendt
 from .sacct import read_sacct
-from .sacct_lines import COMMAND
+from .sacct_lines import COMMAND, job_rows_of, read_job_rows
 from .swf import looks_like_swf, read_swf
 
 
-def read_tasks(
-    path: Path, folder: Folder, topology: Topology, inputs: InputSettings, findings: Findings
-) -> tuple[pa.Table, bool]:
-    """A TASKS table in file order, and whether it came from a scheduler log."""
-    head = [] if folder.tasks or is_parquet(path) else first_lines(path)
-    hosts = Hosts(topology)
+@dataclass(frozen=True)
+class Work:
+    tasks: pa.Table = field(default_factory=TASKS.empty_table)
+    is_log: bool = False  # It comes from a scheduler log.
+    coverage: Coverage | None = None
+
+
+def read_work(
+    source: Source, folder: Folder, topology: Topology, inputs: InputSettings, findings: Findings
+) -> Work:
+    """Its tasks are sorted by release. Arrow's sort is stable, so ties keep file order."""
+    source, hosts, known = folder.tasks or source, Hosts(topology), len(findings.rejected)
+    if isinstance(source, Path) and not (folder.tasks or is_parquet(source)):
+        work = _from_text(source, hosts, inputs, findings)
+    else:
+        work = _from_table(source, folder, hosts, inputs, findings)
+    if not len(work.tasks):
+        firsts = [table.slice(0, 1).to_pylist()[0] for table in findings.rejected[known:]]
+        causes = "".join(f"; {row['position']}: {row['reason']}" for row in firsts)
+        raise InputError(f"{source}: there are no tasks in it{causes}")
+    in_order = np.all(np.diff(work.tasks["release_ms"].to_numpy()) >= 0)
+    return work if in_order else replace(work, tasks=work.tasks.sort_by("release_ms"))
+
+
+def _from_text(path: Path, hosts: Hosts, inputs: InputSettings, findings: Findings) -> Work:
+    head = first_lines(path)
     opening = "\n".join(head).lstrip()
-    if head and not opening:
+    if not opening:
         raise InputError(f"{path}: the file is empty")
     if opening.startswith("{") and re.search(r'"(meta|jobs)" *:', opening[:100]):
         raise InputError(f"{path}: sacct's JSON is not read; export with `{COMMAND}`")
-    if not head or (re.search(r"(?i)submission[ _]?time", opening[:5000]) and not looks_like_swf(head)):
-        tasks = read_opendt(folder.tasks or _lone_table(path), folder.fragments, inputs, hosts, findings)
-    elif extension(path) in (".jsonl", ".ndjson", ".json") or opening.startswith("{"):
-        tasks = read_joulie(path, inputs, hosts, findings)
-    else:
-        is_swf = extension(path) == ".swf" or looks_like_swf(head)
-        jobs = read_swf(path, findings) if is_swf else read_sacct(path, head, inputs, findings)
-        return tasks_from_jobs(jobs, hosts, inputs, str(path), findings), True
-    if inputs.partition:
-        raise InputError(f"{path}: --partition needs a scheduler log; this workload has no partitions")
-    return tasks, False
+    if re.search(r"(?i)submission[ _]?time", opening[:5000]) and not looks_like_swf(head):
+        return _from_table(path, Folder(), hosts, inputs, findings)
+    if extension(path) in (".jsonl", ".ndjson", ".json") or opening.startswith("{"):
+        if inputs.partition:
+            raise InputError(f"{path}: --partition needs a scheduler log; this workload has no partitions")
+        return Work(read_joulie(path, inputs, hosts, findings))
+    if extension(path) == ".swf" or looks_like_swf(head):
+        return Work(tasks_from_jobs(read_swf(path, findings), hosts, inputs, findings), is_log=True)
+    return _from_sacct(read_job_rows(path, head, inputs.sacct_fields, findings), hosts, inputs, findings)
 
 
-def _lone_table(path: Path) -> Path:
-    if path.stem.lower() == "tasks" and any(path.parent.glob("fragments.*")):
-        raise InputError(f"{path}: name its folder instead, so that the fragments beside it are read too")
-    return path
+def _from_table(
+    source: Source, folder: Folder, hosts: Hosts, inputs: InputSettings, findings: Findings
+) -> Work:
+    alone = isinstance(source, Path) and not folder.tasks
+    if alone and Path(source).stem.lower() == "tasks" and any(Path(source).parent.glob("fragments.*")):
+        raise InputError(f"{source}: name its folder instead, so that the fragments beside it are read too")
+    sheet = read_sheet(source, is_id_name, findings)
+    if sheet.find("JobID", "JobIDRaw") and not (folder.tasks or sheet.find("submission_time")):
+        return _from_sacct(job_rows_of(sheet, findings), hosts, inputs, findings)
+    return Work(read_opendt(sheet, folder.fragments, inputs, hosts, findings))
+
+
+def _from_sacct(sheet: SourceTable, hosts: Hosts, inputs: InputSettings, findings: Findings) -> Work:
+    jobs = read_sacct(sheet, inputs, findings)
+    coverage = Coverage.of(jobs)
+    jobs = coverage.with_cut_cpu_times(jobs) if coverage else jobs
+    return Work(tasks_from_jobs(jobs, hosts, inputs, findings), True, coverage)

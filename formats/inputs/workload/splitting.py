@@ -1,7 +1,7 @@
 """A job's cores, shared out among one task for each host."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from ....models.errors import InputError
 from ...parsing.findings import Findings, counted
 from ...parsing.source_table import Floats, Mask, pc, to_numpy
 from .hosts import Hosts, most_cores, widest_task_cores
-from .jobs import Jobs
-from .node_lists import Indexes, NodeLists
+from .jobs import TOO_MANY_CORES, Indexes, Jobs
+from .node_lists import list_sizes, nodes_at
 from .placement import NAMES_WOULD_HELP
 
 _THREADS_REMEDY = (
@@ -21,58 +21,87 @@ _THREADS_REMEDY = (
 
 @dataclass(frozen=True)
 class Split:
-    """One entry for each task."""
+    """The jobs within the limits, and then one entry for each task."""
 
+    jobs: Jobs
     job: Indexes
     place: Indexes  # In its job.
     cores: Floats
     nodes: Any  # As the log spells them. Null where it names none.
 
 
-def split_jobs(jobs: Jobs, cores: Floats, hosts: Hosts, source: str, findings: Findings) -> Split:
-    lists = _node_lists(jobs, hosts, source, findings)
-    listed = lists.counts > 0
-    largest, size = (hosts.by_partition(jobs.partitions, each) for each in (most_cores, widest_task_cores))
-    _warn_of_hyperthreads(jobs, np.where(listed, 0, cores), largest, source, findings)
-    # A recorded number of nodes shares the job's cores evenly. Without one, it fills one host after another.
-    even = (jobs.nodes >= 1) & (cores <= jobs.nodes * largest)
-    counts = np.where(even, np.floor(np.fmin(jobs.nodes, np.ceil(jobs.cpus))), np.ceil(cores / size))
-    counts = np.where(listed, lists.counts, np.where(jobs.ran, np.fmax(counts, 1), 1))
-    if counts.sum() > limits.MAX_LOG_TASKS:
-        raise InputError(
-            f"{source}: at one task for each host, its jobs are {counts.sum():,.0f} tasks, which is over the "
-            f"limit of {limits.MAX_LOG_TASKS:,}; the widest is job {jobs.ids[counts.argmax()].as_py()}"
+@dataclass(frozen=True)
+class _Widths:
+    """One entry for each job."""
+
+    cores: Floats
+    hosts: Floats
+    listed: Mask  # It runs on the nodes of its list.
+    even: Mask  # Its hosts share its cores evenly. Otherwise it fills one after another.
+    host_cores: Floats  # Of the hosts that it fills.
+
+    @classmethod
+    def of(cls, jobs: Jobs, threads_per_core: int, hosts: Hosts) -> Self:
+        cores = np.nan_to_num(jobs.cpus) / threads_per_core
+        sizes = list_sizes(pc.if_else(jobs.ran & hosts.topology.has_names, jobs.node_lists, None))
+        listed = (sizes > 0) & ((sizes == jobs.nodes) | ~(jobs.nodes > 0) | (sizes > _most_hosts(hosts)))
+        largest, size = (
+            hosts.by_partition(jobs.partitions, each) for each in (most_cores, widest_task_cores)
         )
-    counts = counts.astype(np.intp)
+        even = (jobs.nodes >= 1) & (cores <= jobs.nodes * largest)
+        counts = np.where(even, np.floor(np.fmin(jobs.nodes, np.ceil(jobs.cpus))), np.ceil(cores / size))
+        return cls(
+            cores, np.where(listed, sizes, np.where(jobs.ran, np.fmax(counts, 1), 1)), listed, even, size
+        )
+
+
+def _most_hosts(hosts: Hosts) -> int:
+    return max(hosts.topology.total_hosts, limits.MAX_JOB_HOSTS)
+
+
+def split_jobs(jobs: Jobs, threads_per_core: int, hosts: Hosts, findings: Findings) -> Split:
+    """Jobs past the limits are set aside before any task is made."""
+    jobs = jobs.without(jobs.cpus > limits.MAX_JOB_CORES, TOO_MANY_CORES, findings)
+    widths, most = _Widths.of(jobs, threads_per_core, hosts), _most_hosts(hosts)
+    if (too_wide := (widths.hosts > most) | (jobs.ran & (jobs.nodes > most))).any():
+        jobs = jobs.without(too_wide, f"the job is over the limit of {most:,} hosts", findings)
+        widths = _Widths.of(jobs, threads_per_core, hosts)
+    if widths.hosts.sum() > limits.MAX_LOG_TASKS:
+        raise InputError(
+            f"{jobs.sheet.source}: at one task for each host, its jobs are {widths.hosts.sum():,.0f} tasks, "
+            f"which is over the limit of {limits.MAX_LOG_TASKS:,}; the widest is job "
+            f"{jobs.ids[widths.hosts.argmax()].as_py()}"
+        )
+    cores, counts, listed = widths.cores, widths.hosts.astype(np.intp), widths.listed
+    _report_unlisted(jobs, listed, hosts, findings)
+    _warn_of_hyperthreads(jobs, np.where(listed, 0, cores), hosts, findings)
     job = np.repeat(np.arange(len(counts)), counts)
     place = np.arange(len(job)) - (np.cumsum(counts) - counts)[job]
-    filling = np.minimum(cores[job] - place * size[job], size[job])
-    task_cores = np.where((even | (counts == 1))[job], _evenly(cores, counts, job, place), filling)
-    nodes, on_node = lists.nodes_at(job, place), listed[job]
+    filling = np.minimum(cores[job] - place * widths.host_cores[job], widths.host_cores[job])
+    task_cores = np.where((widths.even | (counts == 1))[job], _evenly(cores, counts, job, place), filling)
+    nodes, on_node = nodes_at(pc.if_else(listed, jobs.node_lists, None), job, place), listed[job]
     if listed.any():
         sizes = hosts.by_number(hosts.numbers(nodes)[on_node], lambda host: host.cores)
         task_cores[on_node], overfull = _by_size(cores[listed], counts[listed], sizes)
-        _warn_of_overfull_nodes(jobs.ids.filter(listed).filter(overfull), source, findings)
-    return Split(job, place, task_cores, nodes)
+        _warn_of_overfull_nodes(jobs.ids.filter(listed).filter(overfull), jobs.sheet.source, findings)
+    return Split(jobs, job, place, task_cores, nodes)
 
 
-def _node_lists(jobs: Jobs, hosts: Hosts, source: str, findings: Findings) -> NodeLists:
-    recorded, named = to_numpy(jobs.node_lists.is_valid()) & jobs.ran, hosts.topology.has_names
-    if recorded.any() and not named:
-        findings.notes.append(f"{source}: {NAMES_WOULD_HELP}")
-    if named and not recorded.any():
+def _report_unlisted(jobs: Jobs, listed: Mask, hosts: Hosts, findings: Findings) -> None:
+    source, recorded = jobs.sheet.source, to_numpy(jobs.node_lists.is_valid()) & jobs.ran
+    if not hosts.topology.has_names:
+        findings.notes += [f"{source}: {NAMES_WOULD_HELP}"] if recorded.any() else []
+    elif not recorded.any():
         findings.notes.append(
             f"{source}: the log names no nodes, so the twin places the jobs; sacct's NodeList has them"
         )
-    lists = NodeLists.of(pc.if_else(recorded & named, jobs.node_lists, None), jobs.nodes)
-    if named and (broken := recorded & (lists.counts == 0)).any():
+    elif (broken := recorded & ~listed).any():
         first = int(broken.argmax())
         findings.warnings.append(
             f"{source}: the NodeList of {counted(broken.sum(), 'job')} is cut short or disagrees with "
             f"NNodes, so the twin places them: the first is job {jobs.ids[first].as_py()}, on "
             f"{jobs.node_lists[first].as_py()[:200]!r}. Export with -P, and without a width or --delimiter"
         )
-    return lists
 
 
 def _evenly(cores: Floats, counts: Indexes, job: Indexes, place: Indexes) -> Floats:
@@ -102,9 +131,8 @@ def _by_size(cores: Floats, counts: Indexes, sizes: Floats) -> tuple[Floats, Mas
     return first_core[job] + through - before, cores > capacity
 
 
-def _warn_of_hyperthreads(
-    jobs: Jobs, cores: Floats, largest: Floats, source: str, findings: Findings
-) -> None:
+def _warn_of_hyperthreads(jobs: Jobs, cores: Floats, hosts: Hosts, findings: Findings) -> None:
+    source, largest = jobs.sheet.source, hosts.by_partition(jobs.partitions, most_cores)
     per_node = np.where(jobs.ran & (jobs.nodes > 0), cores / np.fmax(jobs.nodes, 1), 0)
     if (over := per_node > largest).any():
         worst = (per_node * over).argmax()

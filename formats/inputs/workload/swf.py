@@ -13,7 +13,7 @@ from ...parsing.findings import Findings, counted
 from ...parsing.numbers import numbers
 from ...parsing.source_table import Column, Floats, Mask, SourceTable, matches, pc, to_numpy
 from ...parsing.text import line_blocks
-from .jobs import Jobs, first_reason
+from .jobs import Jobs, first_reason, require_mostly_whole
 
 _FIELD_COUNT = 18
 _FIELDS = {
@@ -42,7 +42,7 @@ def looks_like_swf(head: list[str]) -> bool:
 
 def read_swf(path: Path, findings: Findings) -> Jobs:
     sheet, comments = _read_lines(path, findings)
-    origin_ms = _origin_ms(comments, path, findings)
+    sheet, origin_ms = sheet.tolerant(findings), _origin_ms(comments, path, findings)
 
     def field(name: str, most: float = 1e18, limit: str = "") -> Floats:
         column = sheet.need(name)
@@ -54,13 +54,14 @@ def read_swf(path: Path, findings: Findings) -> Jobs:
     submission_ms = origin_ms + field("submit time", latest_s, "the year 2200") * SECOND_MS
     wait_ms = field("wait time", limits.MAX_SPAN_MS / SECOND_MS, f"{limits.MAX_SPAN_YEARS} years") * SECOND_MS
     run_ms = field("run time", limits.MAX_TASK_MS / SECOND_MS, f"{limits.MAX_TASK_YEARS} years") * SECOND_MS
-    allocated, requested = (
-        field(f"{how} processors", limits.MAX_TASK_CORES) for how in ("allocated", "requested")
-    )
+    allocated, requested = field("allocated processors"), field("requested processors")
     cpus = np.where(allocated > 0, allocated, requested)
     used_kib, status = field("used memory"), field("status")
     partitions = sheet.need("partition").values
+    never, unknown = np.zeros(len(sheet), bool), np.full(len(sheet), np.nan)
     jobs = Jobs(
+        sheet=sheet,
+        rows=np.arange(len(sheet)),
         ids=sheet.need("job number").values,
         partitions=pc.if_else(pc.equal(partitions, "-1"), None, partitions),
         node_lists=pa.nulls(len(sheet), pa.string()),
@@ -70,19 +71,25 @@ def read_swf(path: Path, findings: Findings) -> Jobs:
         submission_ms=submission_ms,
         start_ms=submission_ms + np.nan_to_num(wait_ms),
         duration_ms=run_ms,
+        suspended_ms=np.zeros(len(sheet)),
+        suspended_at_ms=unknown,
         cpus=cpus,
-        nodes=np.full(len(sheet), np.nan),
+        nodes=unknown,
         memory_mib=np.where(used_kib > 0, used_kib, field("requested memory")) * cpus / 1024,
         cpu_time_ms=field("average CPU time") * cpus * SECOND_MS,
+        partly_counted=never,
         killed=status == _CANCELLED,
-        uses_gpus=np.zeros(len(sheet), bool),
+        still_running=never,
+        uses_gpus=never,
     )
-    if unknown := (np.isnan(wait_ms) & jobs.ran).sum():
-        findings.notes.append(f"{path}: no wait is recorded for {counted(unknown, 'job')}, so it counts as 0")
-    parts = _parts_beside_their_whole(jobs, status)
-    sheet.set_aside(parts, "it is part of a preempted job, whose summary line is used", findings)
-    sheet.set_aside(np.isnan(submission_ms) & ~parts, "the job has no submit time", findings)
-    return jobs.where(~parts & ~np.isnan(submission_ms))
+    if waitless := (np.isnan(wait_ms) & jobs.ran).sum():
+        findings.notes.append(
+            f"{path}: no wait is recorded for {counted(waitless, 'job')}, so it counts as 0"
+        )
+    jobs = jobs.where(sheet.sound)
+    parts = _parts_beside_their_whole(jobs, status[jobs.rows])
+    jobs = jobs.without(parts, "it is part of a preempted job, whose summary line is used", findings)
+    return jobs.without(np.isnan(jobs.submission_ms), "the job has no submit time", findings)
 
 
 def _read_lines(path: Path, findings: Findings) -> tuple[SourceTable, list[str]]:
@@ -100,8 +107,7 @@ def _read_lines(path: Path, findings: Findings) -> tuple[SourceTable, list[str]]
         columns = {name: cells.values.take(offsets[:-1][whole] + index) for name, index in _FIELDS.items()}
         pieces.append(pa.table(columns | {"line": numbers_of_lines[whole]}))
     table = pa.concat_tables(pieces)
-    if len(short_lines) > len(table):
-        raise InputError(f"{path}: {short_lines[0]} and most others lack the {_FIELD_COUNT} fields of SWF")
+    require_mostly_whole(short_lines, len(table), f"the {_FIELD_COUNT} fields of SWF", path)
     findings.set_aside(str(path), f"the line has fewer than {_FIELD_COUNT} fields", short_lines, short_texts)
     columns = [Column(name, table[name].combine_chunks()) for name in _FIELDS]
     return SourceTable(str(path), columns, table["line"].to_numpy(), " "), comments

@@ -13,11 +13,13 @@ from ..options import INPUTS, SETTINGS, settings_from, with_flags
 def backfill(
     context: typer.Context,
     workloads: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
-            metavar="WORKLOAD...", help="A folder in OpenDT's form, or a scheduler log. Each is a site."
+            metavar="[WORKLOAD...]",
+            help="A folder in OpenDT's form, or a scheduler log. Each is a site. Optional with --load.",
         ),
-    ],
+    ] = None,
+    *,
     out: Annotated[
         str, typer.Option(metavar="RUN", help="The run folder. Several sites get one each in it.")
     ],
@@ -33,7 +35,12 @@ def backfill(
     config = settings_from(**options)
     with showing_log(), progress_bar() as progress:
         runs = backfill_sites(
-            workloads, out, config=config, overwrite=overwrite, beam_options=context.obj, progress=progress
+            workloads or [None],
+            out,
+            config=config,
+            overwrite=overwrite,
+            beam_options=context.obj,
+            progress=progress,
         )
     for name, run in runs.items():
         if len(runs) > 1:

@@ -11,8 +11,11 @@ from ..options import INPUTS, SETTINGS, settings_from, with_flags
 @with_flags(*SETTINGS, *INPUTS)
 def check(
     workload: Annotated[
-        str, typer.Argument(metavar="WORKLOAD", help="A folder in OpenDT's form, or a scheduler log.")
-    ],
+        str | None,
+        typer.Argument(
+            metavar="[WORKLOAD]", help="A folder in OpenDT's form, or a scheduler log. Optional with --load."
+        ),
+    ] = None,
     **options: Any,
 ) -> None:
     """Show how the files are understood, and what would spoil a run."""

@@ -6,7 +6,7 @@ import pytest
 
 from shadowatt.config import Settings
 from shadowatt.formats.inputs.load import load_inputs
-from support.readers import EIGHT_O_CLOCK_MS, mentions, refused, sacct, timed
+from support.readers import EIGHT_O_CLOCK_MS, mentions, refused, sacct, site_json, timed
 
 
 def with_meter(files, text, log=None, **options):
@@ -77,3 +77,18 @@ def test_a_workload_must_exist_and_needs_a_topology(files):
         load_inputs(files.folder / "gone", Settings())
     with refused("--topology", "shadowatt init"):
         load_inputs(files.write("log.txt", sacct()), Settings())
+
+
+def test_without_a_workload_the_span_is_the_one_that_load_and_meter_share(files):
+    load = files.write("march.csv", timed("time,load", 0.5, 0.5, 0.5, 0.5))
+    settings = Settings().with_options(topology=files.write("site.json", site_json()), load=load)
+    power = files.write("pdu.csv", "time,W\n2025-03-13 08:05,800\n2025-03-13 09:00,800\n")
+    for options, first_minute in [({}, 0), ({"power": power}, 5)]:
+        loaded = load_inputs(None, settings.with_options(**options))
+        spec = loaded.settings.twin_spec()
+        assert (spec.start_ms, spec.end_ms) == tuple(
+            EIGHT_O_CLOCK_MS + 60_000 * m for m in (first_minute, 15)
+        )
+        assert (loaded.name, len(loaded.tasks), loaded.warnings) == ("march", 0, [])
+    with refused("give a WORKLOAD", "--load"):
+        load_inputs(None, Settings())

@@ -171,3 +171,14 @@ def test_the_four_tables_add_up(tmp_path_factory, rows):
     assert hosts["tasks_running"].sum().tolist() == service["tasks_active"].sum().tolist()
     last = service.last().iloc[-1]
     assert last["tasks_completed"] + last["tasks_terminated"] == last["tasks_total"] == len(rows)
+
+
+def test_names_partitions_and_recorded_nodes_are_left_out_with_a_note(tmp_path):
+    site = topology(host(count=2, names="c[1-2]", partitions=["batch"]))
+    archive = archived(tmp_path, site, tasks(*[task(cores=4, node="c2", partition="batch")] * 2))
+    [group] = document(archive, "input/topology.json")["clusters"][0]["hosts"]
+    assert (set(group), group["count"]) == ({"name", "count", "cpu", "memory", "cpuPowerModel"}, 2)
+    assert not {"node", "partition"} & set(pq.read_schema(archive / "input/tasks.parquet").names)
+    assert set(column(archive, "output/task.parquet", "host_name")) - {None} == {"H", "H-0"}
+    notes = " ".join(document(archive)["notes"])
+    assert "own names" in notes and "places 2 tasks itself" in notes and "no partitions" in notes

@@ -3,6 +3,7 @@ import re
 from shadowatt.formats.inputs.settings_file import load_settings
 from shadowatt.formats.inputs.site import read_topology
 from support.cli import shadowatt
+from support.readers import sacct
 
 
 def test_the_topology_has_the_hosts_that_the_flags_describe(tmp_path):
@@ -37,3 +38,29 @@ def test_impossible_hosts_are_refused_and_unlikely_units_warned_of(tmp_path):
     assert (result.status, "above maxPower" in result.err) == (2, True)
     assert not list(tmp_path.iterdir())
     assert shadowatt("init", tmp_path, "--speed", 2.5, "--memory", 256).out.count("Warning") == 2
+
+
+def test_a_log_gives_names_partitions_and_cores(tmp_path):
+    jobs = [
+        {"NNodes": 3, "NCPUS": 96, "NodeList": "c[8-10]"},
+        {"NodeList": "c11"},
+        {"Partition": "short", "NodeList": "c11"},
+        {"Partition": "fat", "NCPUS": 128, "NodeList": "f1"},
+        {"Partition": "fat,short", "Start": "Unknown", "NCPUS": 999, "NodeList": "None assigned"},
+    ]
+    (log := tmp_path / "sacct.txt").write_text(sacct(*jobs))
+    assert shadowatt("init", tmp_path, "--from-log", log).status == 0
+    assert [(h.names, h.partitions, h.cores) for h in read_topology(tmp_path / "topology.json").hosts()] == [
+        ("c[8-10]", ["batch"], 32),
+        ("c11", ["batch", "short"], 32),
+        ("f1", ["fat"], 128),
+    ]
+    checked = shadowatt("check", log, "--config", tmp_path / "config.yaml").out
+    assert "6 on their recorded nodes" in checked and "No warnings" in checked
+
+
+def test_a_log_without_nodes_gives_its_partitions(tmp_path):
+    (log := tmp_path / "sacct.txt").write_text(sacct({}, {"Partition": "long"}))
+    shadowatt("init", tmp_path, "--from-log", log, "--hosts", 3, "--cores", 8)
+    [host] = read_topology(tmp_path / "topology.json").hosts()
+    assert (host.names, host.count, host.cores, host.partitions) == (None, 3, 8, ["batch", "long"])

@@ -43,7 +43,7 @@ def test_only_the_named_partitions_are_kept(files):
     log = sacct({}, {"Partition": "gpu", "NCPUS": 2}, {"Partition": "gpu,long", "Start": "Unknown"})
     assert files.load(log).facts["core_hours_by_partition"] == {"batch": 4, "gpu": 2}
     loaded = files.load(log, partition="batch, long")
-    assert column(loaded, "task_id") == ["3", "1"]
+    assert column(loaded, "task_id") == ["1", "3"]
     assert mentions(loaded.notes, "leaves out 1 job")
     with refused("--partition", "did you mean 'batch'"):
         files.load(log, partition="btach")

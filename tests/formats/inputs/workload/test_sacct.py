@@ -51,7 +51,7 @@ def test_a_job_runs_from_its_recorded_start_at_its_measured_load(files):
 def test_other_ways_to_save_a_log_give_the_same_tasks(files, text):
     loaded = files.load(text)
     assert loaded.tasks == files.load(VARIED).tasks
-    assert column(loaded, "task_id") == ["4", "1", "3/1", "3/2"]
+    assert column(loaded, "task_id") == ["1", "3/1", "3/2", "4"]
     assert not len(loaded.rejected)
 
 
@@ -183,7 +183,9 @@ def test_what_would_spoil_a_run_is_warned_of(files, job, warning):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (sacct({"NCPUS": "many"}), "line 2, column 'NCPUS': 'many' is not a count"),
+        (sacct({"NCPUS": "many"}), "line 2, column 'NCPUS': 'many' is not a number"),
+        (sacct({"NCPUS": "2.5"}), "'2.5' is not a count"),
+        (sacct({"JobID": "1.2E+07"}, {"JobID": "1.2E+07"}), "lost digits in a spreadsheet"),
         (sacct({"ReqMem": "lots"}), "line 2, column 'ReqMem'"),
         (sacct({"Start": "soon"}), "line 2, column 'Start'"),
         (sacct({"Elapsed": "1 hour"}), "line 2, column 'Elapsed'"),

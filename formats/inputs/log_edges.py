@@ -1,0 +1,100 @@
+"""Keeping a run out of the edges of a Slurm log, where most jobs are missing."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ...config.settings import Settings
+from ...models.inputs.by_node import node_matrices
+from ...models.site.topology import Topology
+from ...models.units import MINUTE_MS, to_iso
+from ..parsing.findings import Findings
+from ..parsing.source_table import Floats, Mask
+from .extent import Extent
+from .review import Span, between, power_range_w
+from .workload.coverage import Coverage
+
+_FEWEST_READINGS = 3
+_MOST_READINGS = 5000
+_LEAST_MISSING_SHARE = 0.02  # Of the site's power. Less is within a meter's noise.
+
+
+@dataclass(frozen=True)
+class LogEdges:
+    """A log's demand beside the meter, which shows whether the site was as empty as the log has it."""
+
+    coverage: Coverage
+    times_ms: Floats
+    watts: Floats
+    demand_mhz: Floats
+    rated_w_per_mhz: float
+
+    @classmethod
+    def of(cls, coverage: Coverage, readings: pa.Table, extent: Extent, topology: Topology) -> Self:
+        some = readings.take(np.arange(0, len(readings), len(readings) // _MOST_READINGS + 1))
+        watts = some["power_w"].to_numpy().astype(float)
+        for rows, names, node_w in node_matrices(some, "node_w"):
+            reporting = np.fmax(np.isfinite(node_w).sum(axis=1), 1)
+            watts[rows] = np.nansum(node_w, axis=1) * len(names) / reporting
+        times_ms = some["time_ms"].to_numpy()[watts > 0]
+        changes_ms, demand_mhz = extent.levels(extent.mean_mhz)
+        idle_w, full_w = power_range_w(topology)
+        rated = (full_w - idle_w) / sum(host.count * host.capacity_mhz for host in topology.hosts())
+        return cls(
+            coverage, times_ms, watts[watts > 0], demand_mhz[np.searchsorted(changes_ms, times_ms) - 1], rated
+        )
+
+    def left_out_of(self, run_ms: Span, settings: Settings, findings: Findings) -> Span:
+        """Drops an edge in which the meter saw work that the log lacks, and warns of any other doubt."""
+        coverage = self.coverage
+        complete_ms = -(-coverage.from_ms // MINUTE_MS) * MINUTE_MS, coverage.until_ms
+        bounds, simulator = list(run_ms), settings.services.simulator
+        if max(run_ms[0], complete_ms[0]) >= min(run_ms[1], complete_ms[1]):
+            return run_ms
+        exported_by_range = coverage.is_cut or coverage.open_ended
+        edges = [
+            ("start", (run_ms[0], complete_ms[0]), coverage.is_thin_since(run_ms[0]), True),
+            ("end", (complete_ms[1], run_ms[1]), coverage.is_thin_until(run_ms[1]), exported_by_range),
+        ]
+        dropped, advice = [], []
+        for side, (flag, edge_ms, is_thin, suspect) in enumerate(edges):
+            seen = is_thin and self._saw_more(edge_ms, complete_ms)
+            if seen and getattr(simulator, flag) is None:
+                bounds[side] = complete_ms[side]
+                dropped.append(between(edge_ms))
+            elif seen or (seen is None and suspect):
+                advice.append(f"--{flag} {to_iso(complete_ms[side])}")
+        cause = (
+            f"{findings.files['workload']}: the log seems complete only from {between(complete_ms)}, since "
+            "sacct leaves out the jobs that lie wholly outside -S and -E"
+        )
+        if dropped:
+            findings.warnings.append(
+                f"{cause}. The run leaves out {' and '.join(dropped)}, where the meter shows work that the "
+                "log lacks; --start and --end choose another span"
+            )
+        if advice:
+            findings.warnings.append(
+                f"{cause}. The run goes beyond that, where the site then seems almost idle; give the range "
+                f"of the export, or {' '.join(advice)}"
+            )
+        return bounds[0], bounds[1]
+
+    def _saw_more(self, edge_ms: Span, complete_ms: Span) -> bool | None:
+        """Whether power in the edge fell by under half of what the log implies. None if it cannot tell."""
+        edge, body = self._within(edge_ms), self._within(complete_ms)
+        if min(edge.sum(), body.sum()) < _FEWEST_READINGS:
+            return None
+        implied_w = self._w_per_mhz(body) * (self.demand_mhz[body].mean() - self.demand_mhz[edge].mean())
+        unexplained_w = self.watts[edge].mean() - (self.watts[body].mean() - implied_w)
+        return bool(unexplained_w > max(implied_w / 2, _LEAST_MISSING_SHARE * self.watts[body].mean()))
+
+    def _within(self, span_ms: Span) -> Mask:
+        return (self.times_ms > span_ms[0]) & (self.times_ms <= span_ms[1])
+
+    def _w_per_mhz(self, body: Mask) -> float:
+        """As measured where the meter follows the demand, and otherwise as the topology has it."""
+        (of_demand, shared), (_, of_watts) = np.cov(self.demand_mhz[body], self.watts[body])
+        return shared / of_demand if shared > np.sqrt(of_demand * of_watts / 2) > 0 else self.rated_w_per_mhz
