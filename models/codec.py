@@ -9,8 +9,8 @@ to it when read. Any other change needs an entry in `migrations`.
 import dataclasses
 import io
 import json
+import re
 import struct
-import threading
 from functools import cache
 from typing import Annotated, Any, get_args, get_origin
 
@@ -27,8 +27,7 @@ from .registry import stored_as as stored_as
 
 _MAGIC = b"SHWT"
 _HEADER = struct.Struct("<4sHQ")  # Magic, version, length of the JSON tree.
-# NumPy reads an array's header with `ast`, which some CPythons cannot run in two threads (gh-106905).
-_READING_ARRAY = threading.Lock()
+_AS_JSON = str.maketrans("'()", '"[]')
 
 
 @cache
@@ -71,6 +70,13 @@ def decode(data: bytes) -> Any:
         blobs.append(memoryview(data)[position : position + size])
         position += size
     return _from_tree(tree, blobs, version)
+
+
+def is_whole(data: bytes) -> bool:
+    """Whether the data is as long as it says. This needs none of the stored classes."""
+    magic, _, length = _HEADER.unpack_from(data)
+    _, sizes = json.loads(data[_HEADER.size : _HEADER.size + length])
+    return magic == _MAGIC and len(data) == _HEADER.size + length + sum(sizes)
 
 
 def _to_tree(value: Any, blobs: list[Any]) -> Any:
@@ -118,8 +124,7 @@ def _from_tree(tree: Any, blobs: list[memoryview], version: int) -> Any:
         case "bytes":
             return bytes(blobs[content])
         case "array":
-            with _READING_ARRAY:
-                return np.lib.format.read_array(io.BytesIO(blobs[content]), allow_pickle=False)
+            return _read_array(blobs[content])
         case "table":
             # The copy aligns the buffers, and frees the table from the rest of the data.
             return pa.ipc.open_stream(bytes(blobs[content])).read_all()
@@ -130,6 +135,16 @@ def _from_tree(tree: Any, blobs: list[memoryview], version: int) -> Any:
             name, cls = content[0], _class_named(content[0])
             fields = {key: _from_tree(item, blobs, version) for key, item in content[1].items()}
             return cls(**conformed(cls, migrate(name, fields, version)))
+
+
+def _read_array(blob: memoryview) -> np.ndarray:
+    """NumPy would parse the header with `ast`, which some CPythons cannot run in two threads (gh-106905)."""
+    begin = 10 if blob[6] == 1 else 12  # After the magic, the version and the header's length.
+    end = begin + int.from_bytes(blob[8:begin], "little")
+    literal = re.sub(r", *(?=[)}])", "", str(blob[begin:end], "utf-8"))
+    header = json.loads(literal.translate(_AS_JSON).replace(": True", ": true").replace(": False", ": false"))
+    dtype, order = np.lib.format.descr_to_dtype(header["descr"]), "F" if header["fortran_order"] else "C"
+    return np.ndarray(header["shape"], dtype, bytearray(blob[end:]), order=order)
 
 
 def _class_named(name: str) -> Any:

@@ -24,6 +24,18 @@ def test_arrays_and_tables_come_back():
     assert (decoded[0].dtype, decoded[0].tolist(), decoded[1]) == (records.dtype, [(1, 2.5)], table)
 
 
+@pytest.mark.parametrize("shape", [(), (0,), (3,), (2, 3)])
+@pytest.mark.parametrize("kind", ["?", "U3", [("a", "i1"), ("b", "f8", (2,)), ("c", [("d", "i4", (2, 2))])]])
+def test_an_array_of_any_shape_and_layout_comes_back_writable(shape, kind):
+    dtype = np.dtype(kind, align=True)
+    array = np.arange(np.prod(shape)).astype(dtype).reshape(shape).T
+
+    decoded = codec.decode(codec.encode(array))
+
+    assert (decoded.dtype, decoded.shape, decoded.flags.writeable) == (dtype, array.shape, True)
+    assert decoded.flags.aligned and np.array_equal(decoded, array)
+
+
 def test_threads_decode_side_by_side_while_garbage_collections_interrupt_them():
     records = np.zeros(2, [(f"field_{n}", "f8") for n in range(40)])
     data, thresholds = codec.encode(records), gc.get_threshold()
