@@ -1,6 +1,7 @@
 """The web service for one run folder."""
 
 import os
+from contextlib import suppress
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request
@@ -8,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi_offline import FastAPIOffline
 
+from ..formats.run.damage import DamagedFile
 from ..formats.run.reader import Run
 from ..live.kafka.broker import Broker
 from ..models.errors import InputError
@@ -34,7 +36,8 @@ def create_app(
         swagger_ui_parameters={"validatorUrl": None},  # It would send the schema to swagger.io.
     )
     app.state.run = Run(folder)
-    twin.opening_lines(app.state.run)  # So that no request waits for these, or for Arrow to load.
+    with suppress(DamagedFile):  # /health then names it.
+        twin.opening_lines(app.state.run)  # So that no request waits for these, or for Arrow to load.
     app.state.bootstrap_servers = bootstrap_servers and Broker(bootstrap_servers).bootstrap_servers
     for module in (opendt, twin, changes, joulie, metrics):
         app.include_router(module.router)
@@ -45,6 +48,7 @@ def create_app(
     app.add_middleware(Guard, access=access or Access())
     app.exception_handler(RequestValidationError)(_invalid_request)
     app.exception_handler(InputError)(_bad_input)
+    app.exception_handler(DamagedFile)(_damaged_file)
     app.exception_handler(FileNotFoundError)(_missing_file)
     return app
 
@@ -60,6 +64,10 @@ def _invalid_request(_: Request, error: RequestValidationError) -> JSONResponse:
 
 def _bad_input(_: Request, error: InputError) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, 422)
+
+
+def _damaged_file(_: Request, error: DamagedFile) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 503)
 
 
 def _missing_file(_: Request, error: FileNotFoundError) -> JSONResponse:

@@ -7,11 +7,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
-from ..formats.run.reader import METADATA, Run
+from ..formats.run.contents import METADATA
+from ..formats.run.damage import DamagedFile
+from ..formats.run.reader import Run
 from ..formats.run.status import Status, read_status
 from ..models.outputs import results
 from ..models.units import SECOND_MS, to_datetime
-from .series import branch_folders
+from .scrubbing import damage_of
 
 STALLED_SECONDS = 20.0  # Without a sign of life. A stream gives one every 2 seconds.
 STARTING_SECONDS = 180.0  # The same before a stream's first sign, and for a backfill, which gives none.
@@ -19,7 +21,15 @@ QUIET_SECONDS = 15.0  # Without a new window, at the least.
 QUIET_WINDOWS = 3  # The same, in the time that a window has taken on average, or takes its sender.
 
 State = Literal[
-    "finished", "starting", "running", "quiet", "stalled", "broker_unreachable", "stopped", "failed"
+    "finished",
+    "starting",
+    "running",
+    "quiet",
+    "stalled",
+    "broker_unreachable",
+    "stopped",
+    "failed",
+    "damaged",
 ]
 
 
@@ -56,6 +66,28 @@ class Health(BaseModel):
 
 
 def health_of(run: Run) -> Health:
+    damage = damage_of(run)
+    try:
+        health, lost = _health_of_work(run), run.metadata.get("lost", [])
+    except DamagedFile as error:
+        unknown = dict.fromkeys(["event_time", "idle_seconds", "lag_messages", "lag_seconds"])
+        streamed = read_status(run.root) is not None
+        return Health(
+            state="damaged",
+            reason=str(error),
+            streamed=streamed,
+            warnings=[],
+            revision=revision_of(run),
+            **unknown,
+        )
+    # A stream that went on without a file of its journal is at work, and no restart would mend that.
+    problems = [each.message for each in damage if each.path not in lost]
+    warnings = [*health.warnings, *(each.message for each in damage if each.path in lost)]
+    verdict = {"state": "damaged", "reason": problems[0]} if problems else {}
+    return health.model_copy(update={**verdict, "warnings": warnings})
+
+
+def _health_of_work(run: Run) -> Health:
     metadata, status, totals = run.metadata, read_status(run.root), run.document(results.SIMULATOR_TOTALS)
     created = datetime.fromisoformat(metadata["created_at"]).timestamp()
     written = _last_written(run) if totals else created
@@ -141,6 +173,6 @@ def _last_written(run: Run) -> float:
 def revision_of(run: Run) -> str:
     """Each branch of the pipeline writes its totals last. Rejections can come before there are any."""
     paths = [METADATA, results.REJECTED_RECORDS, results.SIMULATOR_TOTALS, results.COMPARISON_TOTALS]
-    paths += [f"{folder}/{results.SIMULATOR_TOTALS}" for folder in branch_folders(run)]
+    paths += [f"{folder}/{results.SIMULATOR_TOTALS}" for folder in run.branch_folders]
     present = [path for path in (f"{run.root}/{path}" for path in paths) if os.path.exists(path)]
     return f"{sum(os.stat(path).st_mtime_ns for path in present):x}"

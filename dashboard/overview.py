@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..formats.run.contents import NEXT
 from ..formats.run.reader import Run
 from ..formats.run.summary import summarise
 from ..models.outputs import results
@@ -22,7 +23,7 @@ _MAX_PAYLOAD_CHARACTERS = 200
 
 
 def run_name(run: Run) -> str:
-    return os.path.basename(os.path.abspath(run.root))
+    return os.path.basename(os.path.abspath(run.root.removesuffix(f"/{NEXT}")))
 
 
 def current_summary(run: Run) -> dict[str, Any]:

@@ -68,7 +68,7 @@ class Series:
         series = cls(*(Lines(start_ms, ms) for ms in (spec.sample_ms, spec.window_ms, spec.sample_ms)))
         series._add_samples(run, period, spec.calibration != "off")
         series._add_readings(run, period, spec.calibration != "off")
-        for folder in branch_folders(run):
+        for folder in run.branch_folders:
             times_ms, (power_w,) = read_columns(run.branch(folder), results.SAMPLES, ["power_draw"], period)
             series.scenarios.add(times_ms, **{folder: power_w})
         return series
@@ -103,9 +103,3 @@ class Series:
         scored_w = np.where(actual_w > 0, actual_w, np.nan)
         for name, predicted_w in zip(columns, predictions_w, strict=True):
             self.errors.add(times_ms, **{name: 100 * np.abs(predicted_w / scored_w - 1)})
-
-
-def branch_folders(run: Run) -> list[str]:
-    """Those of the scenarios, and of the unchanged sites that they are compared with."""
-    kinds = ("references", "scenarios")
-    return [f"{kind}/{name}" for kind in kinds for name in run.storage.names(f"{run.root}/{kind}")]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["support.shown_runs"]
+pytest_plugins = ["support.shown_runs", "support.small_run"]
 
 settings.register_profile(
     "shadowatt", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]

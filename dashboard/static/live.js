@@ -18,6 +18,7 @@ const STATES = {
   broker_unreachable: "No broker",
   stopped: "Stopped",
   failed: "Failed",
+  damaged: "Damaged files",
 };
 
 const view = new View(seriesOf, showTrouble);

@@ -4,33 +4,40 @@ Each entry starts as a file of its own, so that an append costs the same however
 Every so often the newest files are joined into one. A file is named for its first and last sequence.
 """
 
+import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from ...models import codec
-from ...models.errors import InputError
 from ...models.inputs.arrivals import Arrivals
 from ..storage import LOCAL, Storage
+from .damage import RESTORE, DamagedFile, parsing, sealed, unsealed
 
 ROLL_ENTRIES = 256  # A year of 5-minute windows makes 410 files.
 ROLL_BYTES = 8 * 2**20
 
 _FRAME = struct.Struct("<QQ")  # An entry's size as stored, and as encoded.
 _COMPRESSION = "zstd"
-_SUFFIX = ".entries"
+_NAME = re.compile(r"(\d{10})-(\d{10})\.entries")
 
 
-class _Span(NamedTuple):
+class Span(NamedTuple):
     first: int
     last: int
 
     @property
     def name(self) -> str:
-        return f"{self.first:010d}-{self.last:010d}{_SUFFIX}"
+        return f"{self.first:010d}-{self.last:010d}.entries"
+
+    @classmethod
+    def named(cls, name: str) -> "Span":
+        return cls(*map(int, _NAME.findall(name)[0]))
 
 
 @dataclass
@@ -66,7 +73,7 @@ class Journal:
             self._roll(frames, last=tail.sequence)
             frames = []
         else:
-            self._storage.write(self._path(_Span(tail.sequence, tail.sequence)), frame)
+            self._storage.write(self._path(Span(tail.sequence, tail.sequence)), sealed(frame))
         self._tail = _Tail(tail.sequence + 1, frames)
 
     def read(self, first: int = 0) -> Iterator[Arrivals]:
@@ -75,44 +82,69 @@ class Journal:
         while spans := [span for span in spans if span.last >= first]:
             span = spans[0]
             if span.first > first:
-                raise InputError(f"{self._folder}: entry {first} is missing; restore the folder's files")
+                raise DamagedFile(f"{self._folder}: entry {first} is missing; {RESTORE}")
             try:
-                data = self._storage.read(self._path(span))
+                frames = self._frames(span)
             except OSError:
                 spans = self._spans()  # The writer may have just joined that file with others.
                 if span in spans:
                     raise
                 continue
-            yield from (_unpack(frame) for frame in _frames(data)[first - span.first :])
+            for frame in frames[first - span.first :]:
+                with parsing(self._path(span), RESTORE):
+                    arrivals = codec.decode(_expanded(frame))
+                yield arrivals
             first = span.last + 1
+
+    def check(self, name: str) -> None:
+        """Raises DamagedFile for a file that is cut or corrupt."""
+        self._frames(Span.named(name))
+
+    def gaps(self) -> list[str]:
+        """The names that files with the missing entries would have."""
+        pairs = pairwise([Span(-1, -1), *self._spans()])
+        return [
+            Span(one.last + 1, other.first - 1).name for one, other in pairs if other.first > one.last + 1
+        ]
+
+    def _frames(self, span: Span) -> list[memoryview]:
+        data = self._storage.read(self._path(span))
+        with parsing(self._path(span), RESTORE):
+            frames = _split(content := unsealed(data))
+            has_no_checksum = content is data
+            if len(frames) != span.last - span.first + 1:
+                raise ValueError("the file has lost entries")
+            if has_no_checksum and not all(codec.is_whole(_expanded(frame)) for frame in frames):
+                raise ValueError("an entry is not as long as it says")
+        return frames
 
     def _roll(self, frames: list[bytes], last: int) -> None:
         first = last - len(frames) + 1
-        self._storage.write(self._path(_Span(first, last)), b"".join(frames))
+        self._storage.write(self._path(Span(first, last)), sealed(b"".join(frames)))
         for sequence in range(first, last):
-            self._storage.delete(self._path(_Span(sequence, sequence)))
+            self._storage.delete(self._path(Span(sequence, sequence)))
 
     def _find_tail(self) -> _Tail:
         spans = self._spans()
         tail = _Tail(spans[-1].last + 1 if spans else 0)
-        for span in reversed(spans):
-            frame = self._storage.read(self._path(span)) if span.first == span.last else None
-            if frame is None or len(frame) >= ROLL_BYTES:
-                break
-            tail.frames.insert(0, frame)
+        with suppress(DamagedFile):  # Such a file stays apart, so that it spoils no other entry.
+            for span in reversed(spans):
+                sequence = tail.sequence - len(tail.frames) - 1
+                if span != (sequence, sequence) or len(frame := self._frames(span)[0]) >= ROLL_BYTES:
+                    break
+                tail.frames.insert(0, bytes(frame))
         return tail
 
-    def _spans(self) -> list[_Span]:
+    def _spans(self) -> list[Span]:
         """The files in order, less those that an interrupted roll left beside their joined copy."""
-        names = [name for name in self._storage.names(self._folder) if name.endswith(_SUFFIX)]
-        found = [_Span(*map(int, name.removesuffix(_SUFFIX).split("-"))) for name in names]
-        spans: list[_Span] = []
+        found = map(Span.named, filter(_NAME.fullmatch, self._storage.names(self._folder)))
+        spans: list[Span] = []
         for span in sorted(found, key=lambda span: (span.first, -span.last)):
             if not spans or span.last > spans[-1].last:
                 spans.append(span)
         return spans
 
-    def _path(self, span: _Span) -> str:
+    def _path(self, span: Span) -> str:
         return f"{self._folder}/{span.name}"
 
 
@@ -122,15 +154,17 @@ def _pack(arrivals: Arrivals) -> bytes:
     return _FRAME.pack(len(stored), len(encoded)) + stored
 
 
-def _unpack(frame: memoryview) -> Arrivals:
+def _expanded(frame: memoryview) -> bytes:
     _, size = _FRAME.unpack_from(frame)
-    return codec.decode(pa.decompress(frame[_FRAME.size :], size, _COMPRESSION, asbytes=True))
+    return pa.decompress(frame[_FRAME.size :], size, _COMPRESSION, asbytes=True)
 
 
-def _frames(data: bytes) -> list[memoryview]:
+def _split(data: bytes) -> list[memoryview]:
     frames, rest = [], memoryview(data)
     while rest:
         end = _FRAME.size + _FRAME.unpack_from(rest)[0]
+        if end > len(rest):
+            raise ValueError("the last entry is cut")
         frames.append(rest[:end])
         rest = rest[end:]
     return frames

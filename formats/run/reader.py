@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
-import yaml
 
 from ...config.settings import Settings
-from ...models.errors import InputError, suggestion, validated
+from ...models.errors import InputError, suggestion
 from ...models.migrations import FORMAT_VERSION
 from ...models.outputs import results
 from ..storage import LOCAL, Storage
-from .segments import Segments, from_parquet
-
-METADATA = "metadata.json"
-SETTINGS = "config.yaml"
-SUMMARY = "summary.json"
+from .contents import BRANCH_KINDS, METADATA, SETTINGS, SUMMARY
+from .damage import missing, parsing
+from .headers import read_header
+from .replacing import is_unsettled
+from .segments import Segments, read_parquet
 
 
 class Run:
@@ -30,6 +29,8 @@ class Run:
         self.folder = f"{self.root}/{branch}" if branch else self.root
         self.storage = storage
         if not storage.exists(f"{self.root}/{METADATA}"):
+            if is_unsettled(self.root, storage):
+                raise missing(f"{self.root}/{METADATA}")
             sites = [
                 name for name in storage.names(self.root) if storage.exists(f"{folder}/{name}/{METADATA}")
             ]
@@ -57,13 +58,17 @@ class Run:
         if path not in results.SCHEMAS:
             raise InputError(f"a run has no table {path!r}; {suggestion(path, results.SCHEMAS)}")
         if path in results.LATEST_TABLES and self.storage.exists(f"{self.folder}/{path}"):
-            return from_parquet(self.storage.read(f"{self.folder}/{path}"), results.SCHEMAS[path], columns)
+            return read_parquet(f"{self.folder}/{path}", self.storage, results.SCHEMAS[path], columns)
         return Segments(self.folder, path, self.storage).read(columns, begin_ms, end_ms)
 
     def document(self, path: str) -> Any:
         """A JSON file of the run, or None while there is none."""
         path = f"{self.folder}/{path}"
-        return json.loads(self.storage.read(path)) if self.storage.exists(path) else None
+        if not self.storage.exists(path):
+            return None
+        data = self.storage.read(path)
+        with parsing(path):
+            return json.loads(data)
 
     def branch(self, folder: str) -> "Run":
         """A scenario's or a reference's own tables, by their folder within the run."""
@@ -76,16 +81,29 @@ class Run:
 
     @property
     def scenario_names(self) -> list[str]:
-        return self.storage.names(f"{self.root}/scenarios")
+        return self._branch_names("scenarios")
+
+    @property
+    def branch_folders(self) -> list[str]:
+        """Those of the scenarios, and of the unchanged sites that they are compared with."""
+        return [f"{kind}/{name}" for kind in BRANCH_KINDS for name in self._branch_names(kind)]
+
+    def _branch_names(self, kind: str) -> list[str]:
+        """Users keep files of their own there too."""
+        folder = f"{self.root}/{kind}"
+        signs = results.SAMPLES, results.SIMULATOR_TOTALS
+        names = self.storage.names(folder)
+        return [
+            name for name in names if any(self.storage.exists(f"{folder}/{name}/{path}") for path in signs)
+        ]
 
     @property
     def metadata(self) -> dict[str, Any]:
-        return json.loads(self.storage.read(f"{self.root}/{METADATA}"))
+        return read_header(self.root, METADATA, self.storage)
 
     @property
     def settings(self) -> Settings:
-        path = f"{self.root}/{SETTINGS}"
-        return validated(Settings, yaml.safe_load(self.storage.read(path)), path)
+        return read_header(self.root, SETTINGS, self.storage)
 
     @property
     def summary(self) -> dict[str, Any]:

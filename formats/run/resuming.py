@@ -1,66 +1,44 @@
-"""A stream's run folder: one stream at a time, and only with the settings that its state was made under."""
+"""Going on with a stream's run: once it is whole, and with the settings that its state was made under."""
 
-import fcntl
-import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 from ...config.kafka import ROLES
 from ...config.settings import Settings
 from ...models.errors import InputError
+from ...models.outputs import results
 from ..storage import Storage
+from .contents import METADATA
+from .damage import DamagedFile
+from .headers import write_metadata, write_settings
 from .journal import Journal
-from .reader import METADATA, Run
-from .status import STATUS_SECONDS, read_status
+from .reader import Run
+from .recovery import recover
+from .writer import upgrade_run
 
-_IN_PROCESS = "in process"
-_SIGNS_OF_LIFE_SECONDS = 4 * STATUS_SECONDS
 _FREE_TO_CHANGE = ("archive_every", "max_parallel_workers")  # These decide no row.
-
-
-@contextmanager
-def locked(folder: str, in_process: bool) -> Iterator[bool]:
-    """Holds a folder of the local disk. Gives whether its previous stream is certain to have ended."""
-    try:
-        os.makedirs(folder, exist_ok=True)
-        lock = open(f"{folder}/.lock", "a+")  # noqa: SIM115
-    except OSError as error:
-        raise InputError(f"--out {folder}: cannot write there ({error.strerror})") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise _in_use(folder) from None
-        lock.seek(0)
-        has_ended = lock.read() == _IN_PROCESS
-        lock.truncate(0)
-        print(_IN_PROCESS if in_process else "on a cluster", end="", file=lock, flush=True)
-        yield has_ended
-
-
-def refuse_if_alive(folders: Sequence[str], storage: Storage) -> None:
-    """A job on a cluster outlives the command that began it, and shows itself only by renewing its status."""
-    statuses = {folder: read_status(folder, storage) for folder in folders}
-    suspects = {folder: status for folder, status in statuses.items() if status and not status.stopped}
-    youngest = min((status.age_seconds for status in suspects.values()), default=_SIGNS_OF_LIFE_SECONDS)
-    deadline = time.monotonic() + _SIGNS_OF_LIFE_SECONDS - max(youngest, 0)
-    while time.monotonic() < deadline:
-        time.sleep(STATUS_SECONDS / 4)
-        for folder, status in suspects.items():
-            if read_status(folder, storage) != status:
-                raise _in_use(folder)
 
 
 def streamed_run(folder: str, storage: Storage) -> Run | None:
     """The run that a stream began in this folder."""
-    run = Run(folder, storage) if storage.exists(f"{folder}/{METADATA}") else None
+    try:
+        run = Run(folder, storage) if storage.exists(f"{folder}/{METADATA}") else None
+    except DamagedFile:  # `check_vacant` then names the file, unless the run is to be replaced.
+        return None
     return run if run and "stream" in run.metadata else None
 
 
 def has_input(run: Run) -> bool:
-    return len(Journal(run.folder, run.storage)) > 0
+    has_results = run.storage.exists(f"{run.folder}/{results.SIMULATOR_TOTALS}")
+    return has_results or len(Journal(run.folder, run.storage)) > 0
+
+
+def resume_run(run: Run, settings: Settings, metadata: dict[str, Any]) -> None:
+    """Mends the folder, brings it to today's format, and records the present launch."""
+    needs_all_input = bool(settings.services.simulator.archive_every)
+    lost = [] if run.metadata["finished"] else recover(run, needs_all_input)
+    upgrade_run(run)
+    write_metadata(run.folder, run.metadata | metadata | {"lost": [each.path for each in lost]}, run.storage)
+    write_settings(run.folder, settings, run.storage)
 
 
 def check_fit(run: Run, settings: Settings, topic_prefix: str) -> None:
@@ -83,7 +61,3 @@ def _deciding(settings: Settings, topic_prefix: str) -> dict[str, Any]:
         for key, value in services[section].items()
         if key not in _FREE_TO_CHANGE
     } | {f"the {role} topic": settings.kafka.topic(role, topic_prefix).name for role in ROLES}
-
-
-def _in_use(folder: str) -> InputError:
-    return InputError(f"{folder} is in use by another stream; stop that one, or choose another --out")

@@ -3,8 +3,10 @@
 A segment is named for its first row and holds a fixed number of them. Only the last is ever replaced.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,32 +14,61 @@ import pyarrow.parquet as pq
 from ...models.conforming import conform_table
 from ...models.outputs import results
 from ..storage import Storage
+from .damage import BLANK_CHECKSUM, REPAIR, DamagedFile, missing, parsing, verify, with_checksum
 
 # Part of the format, since a resumed stream finds its rows by them. Each window writes a segment anew.
 SEGMENT_ROWS = 16_384
 _OTHER_SEGMENT_ROWS = {results.ENDED_TASKS: 4_096, results.TOPOLOGIES: 256, results.HOSTS: 262_144}
+_NAME = re.compile(r"\d{12}\.parquet")
 
 
 def to_parquet(table: pa.Table) -> bytes:
+    """Parquet's own checksums leave out the footer, so one of the whole file is kept among its metadata."""
     sink = pa.BufferOutputStream()
-    texts = [field.name for field in table.schema if field.type == pa.string()]
-    pq.write_table(table, sink, use_dictionary=texts)  # pyright: ignore[reportArgumentType]
-    return sink.getvalue().to_pybytes()
+    texts: Any = [field.name for field in table.schema if field.type == pa.string()]
+    with pq.ParquetWriter(sink, table.schema, use_dictionary=texts) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"checksum": BLANK_CHECKSUM.decode()})
+    return with_checksum(sink.getvalue().to_pybytes())
 
 
-def from_parquet(data: bytes, schema: pa.Schema, columns: Sequence[str] | None = None) -> pa.Table:
+def read_parquet(
+    path: str, storage: Storage, schema: pa.Schema, columns: Sequence[str] | None = None
+) -> pa.Table:
     """Columns that the file is too old to have are null."""
     wanted = schema if columns is None else pa.schema(map(schema.field, columns))
-    file = pq.ParquetFile(pa.BufferReader(data))
-    held = [name for name in wanted.names if name in file.schema_arrow.names]
-    return conform_table(file.read(held, use_threads=False), wanted)
+    data = storage.read(path)
+    with parsing(path):
+        verify(data)
+        file = pq.ParquetFile(pa.BufferReader(data))
+        held = [name for name in wanted.names if name in file.schema_arrow.names]
+        return conform_table(file.read(held, use_threads=False).replace_schema_metadata(), wanted)
+
+
+def first_gap(table: str, names: Sequence[str]) -> str | None:
+    """The name of the first segment that is missing among these, of the table at a path."""
+    size = _rows_a_segment(table)
+    return next(
+        (_name(index * size) for index, name in enumerate(names) if name != _name(index * size)), None
+    )
+
+
+def _rows_a_segment(table: str) -> int:
+    return next((rows for path, rows in _OTHER_SEGMENT_ROWS.items() if table.endswith(path)), SEGMENT_ROWS)
+
+
+def _name(first_row: int) -> str:
+    return f"{first_row:012d}.parquet"
 
 
 class Segments:
     def __init__(self, run_folder: str, path: str, storage: Storage) -> None:
         self._folder, self._storage = f"{run_folder}/{path}", storage
-        self._schema = results.SCHEMAS[path]
-        self._size = _OTHER_SEGMENT_ROWS.get(path, SEGMENT_ROWS)
+        self._schema, self._size = results.SCHEMAS[path], _rows_a_segment(path)
+
+    def __len__(self) -> int:
+        paths = self._paths()
+        return (len(paths) - 1) * self._size + len(self._load(paths[-1])) if paths else 0
 
     def begin(self) -> None:
         """Makes sure that the table opens, if only with no rows."""
@@ -56,13 +87,12 @@ class Segments:
         end_row = first_row + len(rows)
         for base in range(first_row - first_row % self._size, end_row if len(rows) else 0, self._size):
             path = self._path(base)
-            exists = base < first_row or self._storage.exists(path)
-            held = self._load(path) if exists else rows.slice(0, 0)
+            held = self._load(path) if self._storage.exists(path) else rows.slice(0, 0)
             if base + len(held) < first_row:
-                raise OSError(f"{path} has lost rows that were written to it")
-            missing = rows.slice(base + len(held) - first_row, self._size - len(held))
-            if len(missing):
-                self._storage.write(path, to_parquet(pa.concat_tables([held, missing])))
+                raise DamagedFile(f"{path} has lost rows that were written to it; {REPAIR}")
+            lacking = rows.slice(base + len(held) - first_row, self._size - len(held))
+            if len(lacking):
+                self._storage.write(path, to_parquet(pa.concat_tables([held, lacking])))
 
     def read(self, columns: Sequence[str] | None, begin_ms: int | None, end_ms: int | None) -> pa.Table:
         """With bounds, only the rows whose `timestamp` is in [begin, end]."""
@@ -79,10 +109,13 @@ class Segments:
         return table.select(names).filter(times_ms == times_ms.clip(begin_ms, end_ms))
 
     def _paths(self) -> list[str]:
-        return [f"{self._folder}/{name}" for name in self._storage.names(self._folder)]
+        names = [*filter(_NAME.fullmatch, self._storage.names(self._folder))]
+        if gap := first_gap(self._folder, names):
+            raise missing(f"{self._folder}/{gap}")
+        return [f"{self._folder}/{name}" for name in names]
 
     def _load(self, path: str, columns: Sequence[str] | None = None) -> pa.Table:
-        return from_parquet(self._storage.read(path), self._schema, columns)
+        return read_parquet(path, self._storage, self._schema, columns)
 
     def _joined(self, paths: list[str], columns: list[str]) -> pa.Table:
         parts = [self._load(path, columns) for path in paths]
@@ -92,4 +125,4 @@ class Segments:
         return self._load(path, ["timestamp"])["timestamp"][0].value
 
     def _path(self, first_row: int) -> str:
-        return f"{self._folder}/{first_row:012d}.parquet"
+        return f"{self._folder}/{_name(first_row)}"

@@ -3,9 +3,10 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field, ValidationError, computed_field
 
 from ..storage import LOCAL, Storage
+from .contents import STATUS
 
 STATUS_SECONDS = 2.0
 
@@ -40,13 +41,16 @@ class Status(BaseModel):
 
 
 def read_status(folder: str, storage: Storage = LOCAL) -> Status | None:
-    """None for a run that was never streamed."""
-    path = f"{folder}/status.json"
-    return Status.model_validate_json(storage.read(path)) if storage.exists(path) else None
+    """None for a run that was never streamed. The file is not synced, so a power cut may leave the same."""
+    path = f"{folder}/{STATUS}"
+    try:
+        return Status.model_validate_json(storage.read(path)) if storage.exists(path) else None
+    except ValidationError:
+        return None
 
 
 def write_status(folder: str, status: Status, storage: Storage = LOCAL) -> None:
-    storage.write(f"{folder}/status.json", status.model_dump_json(indent=2).encode(), durable=False)
+    storage.write(f"{folder}/{STATUS}", status.model_dump_json(indent=2).encode(), durable=False)
 
 
 class StopRequest:

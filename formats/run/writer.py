@@ -1,6 +1,7 @@
 """Starting a run folder, adding a step's rows to it, and finishing it."""
 
 import json
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -8,7 +9,6 @@ from importlib.metadata import version
 from typing import Any
 
 import pyarrow as pa
-import yaml
 
 from ...config.settings import Settings
 from ...models.codec import stored
@@ -17,32 +17,44 @@ from ...models.migrations import FORMAT_VERSION
 from ...models.outputs import results
 from ...models.outputs.results import Rows
 from ..storage import LOCAL, Storage
-from .reader import METADATA, SETTINGS, SUMMARY, Run
+from .contents import METADATA, SUMMARY, TOP_NAMES, own_files, remove_files
+from .damage import DamagedFile
+from .headers import write_metadata, write_settings
+from .reader import Run
 from .recent_waiting import RecentWaiting
+from .replacing import is_unsettled
 from .segments import Segments, to_parquet
 from .summary import summarise
 
-# All that a run puts in its folder. Nothing else there is ever removed.
-_OWN_NAMES = (
-    *("simulator", "comparison", "calibrator", "scenarios", "references", "journal", "state", ".checkpoints"),
-    *(results.REJECTED_RECORDS, results.CONFIGURED_TOPOLOGY, "report.html", "status.json", SUMMARY, SETTINGS),
-    METADATA,  # Last, so that a folder whose clearing was cut off is still known for a run.
-)
 _WRITERS = 2
 
 
-def check_vacant(folder: str, storage: Storage = LOCAL, overwrite: bool = False) -> None:
-    """Refuses a folder in which a new run would replace a result, or files that are no run's."""
-    if storage.exists(f"{folder}/{METADATA}") and "format_version" in (
-        metadata := Run(folder, storage).metadata
-    ):
-        if not overwrite and (metadata.get("finished") or "stream" in metadata):
-            kind = "finished" if metadata.get("finished") else "streamed"
-            raise InputError(f"{folder} holds a {kind} run; choose another --out, or add --overwrite")
-    elif taken := [name for name in _OWN_NAMES if storage.exists(f"{folder}/{name}")]:
+def check_vacant(folder: str, storage: Storage = LOCAL, overwrite: bool = False) -> bool:
+    """Refuses a folder in which a new run would replace a result, or files that are no run's.
+
+    Gives whether there is a result, which only `overwrite` allows.
+    """
+    if storage.exists(f"{folder}/{METADATA}"):
+        try:
+            metadata = Run(folder, storage).metadata
+        except DamagedFile:
+            if "journal" in own_files(folder, storage).values():  # Otherwise the file is another program's.
+                if overwrite:
+                    return True
+                raise
+        else:
+            has_result = bool(metadata.get("finished") or "stream" in metadata)
+            if has_result and not overwrite:
+                kind = "finished" if metadata.get("finished") else "streamed"
+                raise InputError(f"{folder} holds a {kind} run; choose another --out, or add --overwrite")
+            return has_result
+    elif is_unsettled(folder, storage):  # Whoever holds the folder settles it, and then asks again.
+        return False
+    if taken := [name for name in TOP_NAMES if storage.exists(f"{folder}/{name}")]:
         raise InputError(
             f"{folder} is not a run folder, and a run would replace its {taken[0]}; choose another --out"
         )
+    return False
 
 
 def create_run(
@@ -54,33 +66,26 @@ def create_run(
 ) -> Run:
     """An empty run. The summary repeats the metadata's `facts`, `notes` and `warnings`."""
     check_vacant(folder, storage, overwrite)
-    for name in _OWN_NAMES:
-        storage.delete(f"{folder}/{name}")
+    # The metadata goes last, so that a folder whose clearing was cut off is still known for a run.
+    remove_files(folder, sorted(own_files(folder, storage), key=METADATA.__eq__), storage)
     header = {
         "format_version": FORMAT_VERSION,
         "version": version("shadowatt"),
+        "id": uuid.uuid4().hex,
         "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "finished": False,
     }
-    try:
-        write_json(f"{folder}/{METADATA}", header | metadata, storage)
-    except OSError as error:
-        raise InputError(f"--out {folder}: cannot write there ({error.strerror or error})") from None
-    storage.write(f"{folder}/{SETTINGS}", yaml.safe_dump(settings.in_force(), sort_keys=False).encode())
+    write_metadata(folder, header | metadata, storage)
+    write_settings(folder, settings, storage)
     _begin_tables(folder, settings, storage)
     return Run(folder, storage)
 
 
 def upgrade_run(run: Run) -> None:
     """Before rows are added: a Parquet reader takes a table's columns from its first file alone."""
-    write_json(f"{run.folder}/{METADATA}", run.metadata | {"format_version": FORMAT_VERSION}, run.storage)
+    write_metadata(run.folder, run.metadata | {"format_version": FORMAT_VERSION}, run.storage)
     _begin_tables(run.folder, run.settings, run.storage)
-    branches = (
-        f"{run.folder}/{kind}/{name}"
-        for kind in ("scenarios", "references")
-        for name in run.storage.names(f"{run.folder}/{kind}")
-    )
-    for folder in (run.folder, *branches):
+    for folder in (run.folder, *(f"{run.folder}/{branch}" for branch in run.branch_folders)):
         for path in results.SCHEMAS.keys() - results.LATEST_TABLES:
             Segments(folder, path, run.storage).conform()
 
@@ -95,8 +100,7 @@ def write_summary(run: Run, waiting: RecentWaiting | None = None) -> None:
 
 
 def finish_run(run: Run) -> None:
-    write_summary(run)
-    write_json(f"{run.folder}/{METADATA}", run.metadata | {"finished": True}, run.storage)
+    write_metadata(run.folder, run.metadata | {"finished": True}, run.storage)
 
 
 def write_json(path: str, document: Any, storage: Storage) -> None:

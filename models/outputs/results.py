@@ -37,6 +37,7 @@ SIMULATOR_TOTALS = "simulator/totals.json"
 COMPARISON_TOTALS = "comparison/totals.json"
 CONFIGURED_TOPOLOGY = "topology.json"
 CALIBRATED_TOPOLOGY = "calibrator/topology.json"
+DOCUMENTS = (SIMULATOR_TOTALS, COMPARISON_TOTALS, CONFIGURED_TOPOLOGY, CALIBRATED_TOPOLOGY)
 
 _POWER = {"power_draw": _REAL, "energy_usage": _REAL, "carbon_intensity": _REAL, "carbon_emission": _REAL}
 _NODE = {

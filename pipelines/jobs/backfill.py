@@ -1,7 +1,8 @@
 """The twin on recorded files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,12 @@ from ...formats.inputs.batches import batch_arrivals
 from ...formats.inputs.extent import Extent
 from ...formats.inputs.load import Inputs
 from ...formats.inputs.workload.folder import Workload
+from ...formats.run.contents import METADATA, refuse_clashes
+from ...formats.run.holding import holding
 from ...formats.run.journal import Journal
-from ...formats.run.reader import METADATA, Run
-from ...formats.run.writer import check_vacant, create_run, finish_run
+from ...formats.run.reader import Run
+from ...formats.run.replacing import staging
+from ...formats.run.writer import check_vacant, create_run, finish_run, write_summary
 from ...models.errors import InputError
 from ...models.units import to_ms
 from .options import Config, resolve_settings
@@ -24,10 +28,12 @@ PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class PreparedRun:
+    """A run folder whose journal holds all of its input."""
+
     run: Run
     settings: Settings
-    span_ms: tuple[int, int]  # If no task waits.
+    span_ms: tuple[int, int] | None  # If no task waits.
 
 
 def backfill(
@@ -69,7 +75,7 @@ def backfill_sites(
     if beam_options:
         from ..runners.beam_options import is_in_process
 
-        is_in_process(beam_options)  # Refuses a misspelt option, before a finished run is cleared.
+        is_in_process(beam_options)  # Refuses a misspelt option, before the inputs are read.
         configure_storage(beam_options)
     if len(workloads) == 1:
         check_vacant(out, storage_for(out), overwrite)
@@ -77,15 +83,28 @@ def backfill_sites(
         raise InputError(f"{out} holds one site's run; choose another --out for several sites")
     sites = _read_sites(workloads, settings)
     folders = {name: f"{out}/{name}" if len(sites) > 1 else out for name in sites}
-    for folder in folders.values():
-        check_vacant(folder, storage_for(folder), overwrite)
-    prepared = {name: _prepare(sites.pop(name), folder, overwrite) for name, folder in folders.items()}
-    return _run(prepared, beam_options, progress)
+    with holding([out, *folders.values()], storage_for(out)):
+        return backfill_inputs(sites, folders, overwrite, beam_options, progress)
 
 
-def backfill_inputs(inputs: Inputs, out: str, overwrite: bool, progress: Progress) -> Run:
-    """`backfill` for inputs that are already read."""
-    return _run({inputs.name: _prepare(inputs, out, overwrite)}, (), progress)[inputs.name]
+def backfill_inputs(
+    sites: dict[str, Inputs],
+    folders: Mapping[str, str],
+    overwrite: bool,
+    beam_options: Sequence[str],
+    progress: Progress,
+) -> dict[str, Run]:
+    """`backfill_sites` for inputs that are read, into folders that are held. It empties `sites`."""
+    with ExitStack() as replacing:
+        targets = {
+            name: replacing.enter_context(_target(folders[name], sites[name], overwrite)) for name in sites
+        }
+        prepared = {name: _prepare(sites.pop(name), target) for name, target in targets.items()}
+        simulate_runs(prepared, beam_options, progress)
+        for site in prepared.values():
+            complete_run(site.run)
+    progress("Done", 1)
+    return {name: Run(folder, storage_for(folder)) for name, folder in folders.items()}
 
 
 def prepare_run(
@@ -93,13 +112,27 @@ def prepare_run(
 ) -> Run:
     """Reads a workload into a new run folder, for `ReadFiles` in a pipeline of your own."""
     inputs = fetch_inputs(workload, resolve_settings(config, **options))
-    return _prepare(inputs, os.fspath(out), overwrite).run
+    folder = os.fspath(out).rstrip("/")
+    with holding([folder], storage_for(folder)), _target(folder, inputs, overwrite) as target:
+        _prepare(inputs, target)
+    return Run(folder, storage_for(folder))
 
 
 def complete_run(run: Run) -> None:
     """Writes the summary and the report of a run whose pipeline has ended, and marks it as finished."""
+    write_summary(run)
+    write_report(run.folder, run.storage, finishing=True)
     finish_run(run)
-    write_report(run.folder, run.storage)
+
+
+@contextmanager
+def _target(folder: str, inputs: Inputs, overwrite: bool) -> Iterator[str]:
+    """Where the new run is written: beside a result that it replaces, and otherwise in the folder itself."""
+    storage = storage_for(folder)
+    has_result = check_vacant(folder, storage, overwrite)
+    refuse_clashes(folder, (scenario.name for scenario in inputs.scenarios), storage)
+    with staging(folder, storage) if has_result else nullcontext(folder) as target:
+        yield target
 
 
 def _read_sites(workloads: Sequence[Workload], settings: Settings) -> dict[str, Inputs]:
@@ -114,7 +147,7 @@ def _read_sites(workloads: Sequence[Workload], settings: Settings) -> dict[str, 
     return sites
 
 
-def _prepare(inputs: Inputs, folder: str, overwrite: bool) -> _Prepared:
+def _prepare(inputs: Inputs, folder: str) -> PreparedRun:
     metadata = {
         "name": inputs.name,
         "inputs": inputs.files,
@@ -122,7 +155,7 @@ def _prepare(inputs: Inputs, folder: str, overwrite: bool) -> _Prepared:
         "notes": inputs.notes,
         "warnings": inputs.warnings,
     }
-    run = create_run(folder, inputs.settings, metadata, storage_for(folder), overwrite)
+    run = create_run(folder, inputs.settings, metadata, storage_for(folder))
     journal = Journal(run.folder, run.storage)
     for arrivals in batch_arrivals(inputs):
         journal.append(arrivals)
@@ -132,19 +165,15 @@ def _prepare(inputs: Inputs, folder: str, overwrite: bool) -> _Prepared:
         to_ms(simulator.start) if simulator.start else begin_ms,
         to_ms(simulator.end) if simulator.end else end_ms,
     )
-    return _Prepared(run, inputs.settings, span_ms)
+    return PreparedRun(run, inputs.settings, span_ms)
 
 
-def _run(sites: dict[str, _Prepared], beam_options: Sequence[str], progress: Progress) -> dict[str, Run]:
+def simulate_runs(sites: Mapping[str, PreparedRun], beam_options: Sequence[str], progress: Progress) -> None:
     progress("Starting", 0)
     from ...transforms.read_files import ReadFiles
     from ...transforms.twin import RunTwin, SiteRun
     from ..runners.runner import run_pipeline
 
     runs = {name: SiteRun(for_workers(site.run.folder), site.settings) for name, site in sites.items()}
-    with following({name: site.span_ms for name, site in sites.items()}, progress):
+    with following({name: site.span_ms for name, site in sites.items() if site.span_ms}, progress):
         run_pipeline(lambda pipeline: pipeline | ReadFiles(runs) | RunTwin(runs), beam_options)
-    for site in sites.values():
-        complete_run(site.run)
-    progress("Done", 1)
-    return {name: site.run for name, site in sites.items()}

@@ -6,12 +6,13 @@ from dataclasses import replace
 import yaml
 
 from ...config.settings import Settings
-from ...formats.inputs.load import load_inputs
+from ...formats.inputs.load import Inputs, load_inputs
 from ...formats.inputs.workload.writer import write_workload
-from ...formats.run.reader import METADATA, Run
+from ...formats.run.contents import METADATA
+from ...formats.run.holding import holding
+from ...formats.run.reader import Run
 from ...formats.run.writer import check_vacant
 from ...formats.storage import LOCAL
-from ...models.errors import InputError
 from ...models.twin import synthetic
 from .backfill import PathLike, backfill_inputs
 from .progress import Progress, unseen
@@ -30,19 +31,20 @@ _SCENARIOS = [
 def demo(out: PathLike | None = None, *, overwrite: bool = False, progress: Progress = unseen) -> Run:
     """Generates the week and backfills it. Without `out`, an earlier demo in `runs/demo` is replaced."""
     folder = os.fspath(out or DEFAULT_OUT).rstrip("/")
-    overwrite = overwrite or (out is None and _is_demo(folder))
-    check_vacant(folder, overwrite=overwrite)
-    progress("Generating", 0)
-    workload = f"{folder}/{INPUTS}"
-    try:
-        write_workload(workload, synthetic.generate())
-    except OSError as error:
-        raise InputError(f"--out {folder}: cannot write there ({error.strerror or error})") from None
+    with holding([folder], LOCAL):
+        overwrite = overwrite or (out is None and _is_demo(folder))
+        check_vacant(folder, overwrite=overwrite)
+        progress("Generating", 0)
+        inputs = _write_inputs(f"{folder}/{INPUTS}")
+        return backfill_inputs({INPUTS: inputs}, {INPUTS: folder}, overwrite, (), progress)[INPUTS]
+
+
+def _write_inputs(workload: str) -> Inputs:
+    write_workload(workload, synthetic.generate())
     scenarios = f"{workload}/scenarios.yaml"
     LOCAL.write(scenarios, yaml.safe_dump({"scenarios": _SCENARIOS}, sort_keys=False).encode())
     inputs = load_inputs(workload, Settings().with_options(scenarios=scenarios))
-    inputs = replace(inputs, notes=[_NOTE, *inputs.notes], facts=inputs.facts | {"synthetic": True})
-    return backfill_inputs(inputs, folder, overwrite, progress)
+    return replace(inputs, notes=[_NOTE, *inputs.notes], facts=inputs.facts | {"synthetic": True})
 
 
 def _is_demo(folder: str) -> bool:

@@ -13,8 +13,9 @@ from typing import Any
 import apache_beam as beam
 
 from ...config.settings import Settings
+from ...formats.run.holding import holding
 from ...formats.run.reader import Run
-from ...formats.run.resuming import locked, refuse_if_alive
+from ...formats.run.replacing import setting_aside
 from ...formats.run.snapshots import Snapshots
 from ...formats.run.status import Status, StopRequest, write_status
 from ...formats.run.writer import check_vacant
@@ -29,7 +30,7 @@ from ...transforms.twin import RunTwin, SiteRun
 from ..runners.beam_options import is_in_process
 from ..runners.runner import run_pipeline
 from .options import Config, resolve_settings
-from .remote_inputs import configure_storage, for_workers, is_remote, storage_for
+from .remote_inputs import configure_storage, for_workers, storage_for
 from .stream_monitor import OnPulse, StreamMonitor
 from .stream_plan import PlannedSite, plan_sites
 
@@ -78,9 +79,12 @@ def stream_sites(
     }
     ends = broker.end_offsets(sim_topics.values())
     with ExitStack() as held:
-        if is_remote(out) or not held.enter_context(locked(out, is_in_process(beam_options))):
-            refuse_if_alive([site.live.folder for site in planned], storage)
+        folders = [site.live.folder for site in planned]
+        held.enter_context(holding([out, *folders], storage, is_in_process(beam_options)))
         earlier = _check_folders(planned, settings, overwrite)  # Another stream may have just ended.
+        for folder, run in zip(folders, earlier, strict=True):
+            if run is None:
+                held.enter_context(setting_aside(folder, storage))
         runs = {
             site.live.name: site.open_run(run, settings, bootstrap_servers, storage)
             for site, run in zip(planned, earlier, strict=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...formats.run.reader import Run
 from ...formats.run.recent_waiting import RecentWaiting
+from ...formats.run.replacing import drop_previous
 from ...formats.run.snapshots import Snapshots
 from ...formats.run.status import Status, read_status, write_status
 from ...formats.run.writer import write_summary
@@ -60,6 +61,8 @@ class _Site:
         if totals != self.totals and totals[0]:
             latest = self.run.table(results.SAMPLES, ["power_draw"], begin_ms=totals[0]["end_ms"])
             power_w = latest["power_draw"][-1].as_py() if len(latest) else power_w
+        if totals[0] and self.pulse.power_w is None:  # The first results.
+            drop_previous(self.run.folder, self.run.storage)
         if is_over:
             complete_run(self.run)
         elif totals != self.totals or status.sequence != before.sequence:

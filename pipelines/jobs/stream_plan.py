@@ -5,17 +5,16 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import yaml
-
 from ...config.kafka import ROLES, StreamSite, checked_prefix
 from ...config.settings import Settings
 from ...formats.inputs.carbon import read_carbon
 from ...formats.inputs.scenarios import load_scenarios
 from ...formats.inputs.site import load_site
 from ...formats.parsing.findings import Findings
-from ...formats.run.reader import METADATA, SETTINGS, Run
-from ...formats.run.resuming import check_fit, has_input, streamed_run
-from ...formats.run.writer import check_vacant, create_run, upgrade_run, write_json
+from ...formats.run.contents import METADATA, refuse_clashes
+from ...formats.run.reader import Run
+from ...formats.run.resuming import check_fit, has_input, resume_run, streamed_run
+from ...formats.run.writer import check_vacant, create_run
 from ...formats.storage import Storage
 from ...live.intake.live_site import LiveSite
 from ...models.calibration.grid.candidates import check_grid
@@ -49,12 +48,10 @@ class PlannedSite:
             "warnings": self.findings.warnings,
             "stream": {"bootstrap_servers": servers, "topic_prefix": self.live.topic_prefix},
         }
+        refuse_clashes(self.live.folder, (scenario.name for scenario in self.live.scenarios), storage)
         if earlier is None:
             return create_run(self.live.folder, settings, metadata, storage, overwrite=True)
-        upgrade_run(earlier)
-        write_json(f"{earlier.folder}/{METADATA}", earlier.metadata | metadata, storage)
-        in_force = yaml.safe_dump(settings.in_force(), sort_keys=False)
-        storage.write(f"{earlier.folder}/{SETTINGS}", in_force.encode())
+        resume_run(earlier, settings, metadata)
         return earlier
 
 

@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...formats.storage import DiskFull
 from ...models.errors import InputError
 
 # Beam adds the step to an error's message. From a cluster, the error is a traceback's text.
 _STEP = re.compile(r" \[while running '.*'\]$", re.DOTALL)
-REMOTE_INPUT_ERROR = re.compile(r"errors\.InputError: (.*?)(?: \[while running '.*'\])?$", re.MULTILINE)
+_REMOTE = r"(?:{}): (.*?)(?: \[while running '.*'\])?$"
+REMOTE_INPUT_ERROR = re.compile(_REMOTE.format(r"errors\.InputError|damage\.DamagedFile"), re.MULTILINE)
+_REMOTE_DISK_FULL = re.compile(_REMOTE.format(r"storage\.DiskFull"), re.MULTILINE)
 
 
 @contextmanager
@@ -36,7 +39,13 @@ def plain_input_errors() -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(_STEP.sub("", str(error))) from None
+    except OSError as error:
+        if _STEP.search(str(error)):
+            error.args = (_STEP.sub("", str(error)),)
+        raise
     except RuntimeError as error:
+        if found := _REMOTE_DISK_FULL.search(str(error)):
+            raise DiskFull(found[1]) from None
         if found := REMOTE_INPUT_ERROR.search(str(error)):
             raise InputError(found[1]) from None
         raise

@@ -9,7 +9,7 @@ import pytest
 from kafka import TopicPartition
 
 from benchmarks.playback import Playback
-from shadowatt.formats.run import resuming
+from shadowatt.formats.run import holding
 from shadowatt.formats.run.reader import Run
 from shadowatt.formats.run.snapshots import Snapshots
 from shadowatt.formats.run.status import Status, read_status, write_status
@@ -148,7 +148,7 @@ def test_a_stream_that_only_its_status_shows_to_be_alive_is_not_replaced(feed, t
         monotonic = time.monotonic
         sleep = staticmethod(lambda _: write_status(str(tmp_path), Status(state="following")))
 
-    monkeypatch.setattr(resuming, "time", Clock)
+    monkeypatch.setattr(holding, "time", Clock)
 
     with pytest.raises(InputError, match="is in use by another stream"):
         stream(feed.address, tmp_path, topic_prefix=feed.prefix)
