@@ -35,6 +35,9 @@ class Rules:
     cpu_sensitivity: float = 1.0
     tick_ms: int = 1000
     clip: bool = True  # For a controlled host that has no `frequencyControl` of its own.
+    recorded_nodes: bool = True  # Whether a task runs on the node that the log names.
+    recorded_starts: bool = True  # Whether it starts there at its release, or waits for delayed tasks.
+    measured_load: bool = True  # Whether measured load also counts once there are tasks.
 
 
 @stored

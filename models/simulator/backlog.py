@@ -23,6 +23,7 @@ _LABELS = pa.schema(
             "scheduling_class",
             "skip_reason",
             "still_running",
+            "partition",
         ],
     )
 )
@@ -37,8 +38,8 @@ class Backlog:
     labels: Annotated[pa.Table, _LABELS] = field(default_factory=_LABELS.empty_table)
     fragments: Annotated[Array, FRAGMENT] = field(default_factory=lambda: np.zeros(0, FRAGMENT))
 
-    def admit(self, table: pa.Table, sensitivity: float) -> None:
-        """Appends TASKS rows, which are sorted by release time."""
+    def admit(self, table: pa.Table, sensitivity: float, hosts: Array = NONE) -> None:
+        """Appends TASKS rows, which are sorted by release time. `hosts` are those to pin them to, or NONE."""
         if not len(table):
             return
         offsets, durations_ms, usages_mhz = fragments_of(table)
@@ -50,7 +51,8 @@ class Backlog:
         tasks["memory_mib"] = table["memory_mib"].to_numpy()
         tasks["sensitivity"] = np.nan_to_num(table["cpu_sensitivity"].to_numpy(), nan=sensitivity)
         tasks["one_per_host"] = table["one_per_host"].to_numpy()
-        tasks["host"], tasks["start_ms"], tasks["finish_ms"] = NONE, NEVER, NEVER
+        tasks["host"], tasks["start_ms"], tasks["finish_ms"] = hosts, NEVER, NEVER
+        tasks["pinned"] = tasks["host"] != NONE
         order, tasks = _gather_jobs(tasks, table["job_id"])
 
         fragments = np.empty(self.unplayed + len(durations_ms), FRAGMENT)
@@ -89,11 +91,11 @@ def _read_only(values: Array) -> Array:
 
 
 def _gather_jobs(tasks: Array, job_ids: pa.ChunkedArray) -> tuple[Array, Array]:
-    """Moves each task up behind the first of its job, and notes the job's size there."""
+    """Moves each task that must queue up behind the first of its job, and notes the job's size there."""
     leaders = np.arange(len(tasks))
     if job_ids.null_count < len(job_ids):
         codes = job_ids.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
-        members = np.flatnonzero((codes >= 0) & ~tasks["empty"])
+        members = np.flatnonzero((codes >= 0) & ~tasks["empty"] & ~tasks["pinned"])
         releases = np.unique(tasks["release_ms"][members], return_inverse=True)[1]
         _, firsts, jobs = np.unique(releases * len(tasks) + codes[members], True, True)
         leaders[members] = members[firsts][jobs]

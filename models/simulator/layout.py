@@ -37,6 +37,8 @@ TASK = record_type(
     # On a job's first task: how many tasks, in consecutive slots, start together, and their cores.
     job_cores="i8",
     job_size="i8",
+    pool="i8",  # The row of `admitted` that says where it may be placed.
+    pinned="?",  # It runs on its recorded host.
     state="i1",
     verdict="i1",
     one_per_host="?",
@@ -50,6 +52,8 @@ HOST = record_type(
     group="i8",
     running="i8",
     first_task="i8",
+    first_waiting="i8",  # The line of pinned tasks that wait for it.
+    last_waiting="i8",
     controlled="?",
     dirty="?",  # Its frequency and its tasks' rates are due to be settled.
     ramping="?",
@@ -64,9 +68,15 @@ HOST = record_type(
     throttle_pct="f8",  # The target.
     commanded_ms="i8",  # When a control last found it at rest. A ramp counts no time before that.
     unsampled_j="f8",  # Energy since the last sample.
+    measured="?",  # Its load is `measured_mhz`, whatever its tasks demand.
+    measured_mhz="f8",
+    measured_ms="i8",  # When its load was last measured,
+    stale_ms="i8",  # and when that stops counting.
 )
 
-GROUP = record_type(count="i8", cores="i8", memory_mib="i8", core_limit="i8", memory_limit_mib="i8")
+GROUP = record_type(
+    count="i8", cores="i8", memory_mib="i8", core_limit="i8", memory_limit_mib="i8", mark="i8"
+)
 
 TIMER = record_type(due_ms="i8", task="i8")
 
@@ -77,6 +87,10 @@ RANK = record_type(
     room_mib="i8",
     most_cores="i8",
     most_mib="i8",
+    # Groups with the same partitions share a bit. These are the bits of the hosts that have room.
+    mark="i8",
+    marks="i8",
+    group="i8",
     parent="i8",
     left="i8",
     right="i8",
@@ -86,8 +100,11 @@ RANK = record_type(
 # Without a cap it sets the throttle. A host of NONE means all.
 CONTROL = record_type(time_ms="i8", host="i8", cap_w="f8", throttle_pct="f8")
 
-# What the engine records. The value is the task's new usage, or the host's new frequency, cap or throttle.
-STARTED, CHANGED_USAGE, FINISHED, CHANGED_FREQUENCY, CAPPED, THROTTLED = range(6)
+# A host's measured load from a time on. NaN hands it back to its tasks.
+LOAD = record_type(time_ms="i8", host="i8", demand_mhz="f8")
+
+# What the engine records, with the task's new usage, or the host's new frequency, cap, throttle or load.
+STARTED, CHANGED_USAGE, FINISHED, CHANGED_FREQUENCY, CAPPED, THROTTLED, MEASURED = range(7)
 EVENT = record_type(time_ms="i8", value="f8", task="i4", host="i4", kind="i1")
 
 CLOCK = record_type(
@@ -101,9 +118,11 @@ CLOCK = record_type(
     queueing="i8",
     per_job="?",
     stretch="?",
+    recorded_starts="?",
     # Cursors and counts within the other arrays.
     next_task="i8",
     next_control="i8",
+    next_load="i8",
     curve_row="i8",
     queue_head="i8",
     queue_tail="i8",
@@ -126,6 +145,9 @@ class Engine(NamedTuple):
     curves: Array  # By row and host type.
     curves_from_ms: Array
     controls: Array
+    loads: Array
+    admitted: Array  # By pool and group: whether a task may be placed there.
+    pool_marks: Array  # By pool: the bits of those groups.
     timers: Array
     ranks: Array
     dirty: Array  # Host numbers.

@@ -1,11 +1,12 @@
 """The event loop."""
 
 from ..jit import hot_step, kernel, step
-from .engine.execution import attach_task, finish_task, play_next_fragment, unsettle
+from .engine.execution import apply_load, attach_task, finish_task, play_next_fragment, unsettle
 from .engine.governing import apply_control, join_ramp, settle_hosts, step_ramps
 from .engine.timers import next_due_ms
 from .layout import NEVER, NONE, RUNNING, UPCOMING, WAITING, Engine
-from .placement.policies import rank_host
+from .placement.policies import free_cores_of, rank_host
+from .scheduling.pinned import line_up, serve_host
 from .scheduling.queue import enqueue, release_task, request_pass
 from .scheduling.rules import run_pass
 
@@ -28,7 +29,7 @@ def run_engine(engine: Engine, until_ms: int) -> bool:
 @step
 def events_in_one_instant(engine: Engine) -> int:
     """The most that one round of `_play_instant` records."""
-    return 2 * len(engine.tasks) + 2 * len(engine.hosts)
+    return 2 * len(engine.tasks) + 3 * len(engine.hosts)
 
 
 @step
@@ -37,16 +38,17 @@ def _build_indexes(engine: Engine) -> None:
     clock = engine.clocks[0]
     for number in range(len(engine.hosts)):
         host = engine.hosts[number]
-        host.first_task = NONE
+        host.first_task = host.first_waiting = NONE
         rank_host(engine, number)
-        if not host.retired:
-            clock.free_cores += engine.groups[host.group].core_limit - host.reserved_cores
+        clock.free_cores += free_cores_of(engine, host)
         if host.ramping:
             join_ramp(engine, number)
     for slot in range(len(engine.tasks)):
         state = engine.tasks[slot].state
         if state == RUNNING:
             attach_task(engine, slot)
+        elif state == WAITING and engine.tasks[slot].pinned:
+            line_up(engine, slot)
         elif state == WAITING:
             enqueue(engine, slot)
         clock.next_task += state != UPCOMING
@@ -54,7 +56,7 @@ def _build_indexes(engine: Engine) -> None:
 
 @hot_step
 def _play_instant(engine: Engine) -> None:
-    """Ramps and controls, then completions, arrivals and the scheduling pass, as in OpenDC."""
+    """Ramps, controls and loads, then completions, arrivals and the scheduling pass, as in OpenDC."""
     clock = engine.clocks[0]
     now_ms = clock.now_ms
     if _next_curves_ms(engine) == now_ms:
@@ -65,12 +67,16 @@ def _play_instant(engine: Engine) -> None:
         _take_control(engine)
         if _next_control_ms(engine) == now_ms:
             return  # One a round, which bounds the events recorded.
+    while _next_load_ms(engine) == now_ms:
+        apply_load(engine, engine.loads[clock.next_load])
+        clock.next_load += 1
     while next_due_ms(engine) <= now_ms:
         slot = engine.timers[0].task
         if engine.tasks[slot].next_fragment < engine.tasks[slot].end_fragment:
             play_next_fragment(engine, slot)
         else:
             finish_task(engine, slot)
+            serve_host(engine, engine.tasks[slot].host)
             request_pass(clock)
     while _next_release_ms(engine) == now_ms:
         release_task(engine, clock.next_task)
@@ -103,7 +109,7 @@ def _take_control(engine: Engine) -> None:
 def _next_instant_ms(engine: Engine) -> int:
     clock = engine.clocks[0]
     inputs_ms = min(_next_release_ms(engine), _next_control_ms(engine), _next_curves_ms(engine))
-    return min(inputs_ms, next_due_ms(engine), clock.pass_ms, clock.ramp_ms)
+    return min(inputs_ms, _next_load_ms(engine), next_due_ms(engine), clock.pass_ms, clock.ramp_ms)
 
 
 @hot_step
@@ -116,6 +122,12 @@ def _next_release_ms(engine: Engine) -> int:
 def _next_control_ms(engine: Engine) -> int:
     index = engine.clocks[0].next_control
     return engine.controls[index].time_ms if index < len(engine.controls) else NEVER
+
+
+@hot_step
+def _next_load_ms(engine: Engine) -> int:
+    index = engine.clocks[0].next_load
+    return engine.loads[index].time_ms if index < len(engine.loads) else NEVER
 
 
 @hot_step

@@ -86,7 +86,7 @@ def host_columns(simulator: Simulator, times_ms: Array, snapshots: Array) -> dic
         "host_name": pa.array(fleet.host_names, pa.string()).take(numbers),
         "cluster_name": pa.array(fleet.clusters).take(hosts["cluster"]),
         "tasks_running": hosts["running"],
-        "cpu_demand": hosts["demand_mhz"],
+        "cpu_demand": np.where(hosts["measured"], hosts["measured_mhz"], hosts["demand_mhz"]),
         "cpu_utilization": hosts["load"],
         "power_draw": hosts["power_w"],
         "cap_watts": np.where(hosts["controlled"], hosts["cap_w"], np.nan),

@@ -18,6 +18,7 @@ from ..units import DAY_MS
 from ..windowing.time_grid import TimeGrid
 from ..windowing.windows import Span
 from . import rows
+from .engine.measured_load import NO_LOADS, load_changes
 from .hardware.curves import Curves
 from .hardware.fleet import Fleet
 from .layout import COMPLETED, MILLICORES, NEVER, RUNNING, TERMINATED, UPCOMING, WAITING
@@ -32,6 +33,27 @@ _BLOCK_MS = DAY_MS
 _BLOCK_CELLS = 1_000_000
 
 
+def advance(
+    simulator: Simulator,
+    span: Span,
+    time_grid: TimeGrid,
+    until_ms: int,
+    curves: Curves,
+    measured_on: Fleet | None = None,
+) -> Trace:
+    """Plays a span's inputs up to the edge of a window."""
+    begin_ms, fleet, changes = simulator.now_ms, simulator.fleet, NO_LOADS
+    tasks = rows_between(span.tasks, "release_ms", begin_ms, until_ms)
+    controls = rows_between(span.controls, "time_ms", begin_ms, until_ms)
+    loads = rows_between(span.loads, "time_ms", begin_ms + 1, until_ms + 1)
+    counts = simulator.rules.measured_load or simulator.first_task_ms == NEVER
+    if counts and (len(loads) or simulator.hosts["stale_ms"].any()):
+        edges_ms = np.append(begin_ms, time_grid.window_ends(begin_ms, until_ms))
+        demand_mhz = fleet.by_host(loads, "cpu_load").clip(0, 1) * fleet.capacities_in(measured_on or fleet)
+        changes = load_changes(simulator.hosts, edges_ms, np.array(loads["time_ms"]), demand_mhz)
+    return simulator.advance(until_ms, tasks, controls, curves, changes)
+
+
 @stored
 @dataclass
 class Simulation:
@@ -43,9 +65,8 @@ class Simulation:
     ended: bool = False
     tasks_seen: list[int] = field(default_factory=lambda: [0, 0, 0])  # Queued, completed and terminated.
     last_hosts: Annotated[Array, HOST_POWER] = field(default_factory=lambda: np.zeros(0, HOST_POWER))
-    stop_ms: int | None = (
-        None  # Where it ends even with work left. A scenario has none: it does all the work.
-    )
+    # Where it ends even with work left. A scenario has none: it does all the work.
+    stop_ms: int | None = None
 
     @classmethod
     def begin(cls, spec: TwinSpec, time_grid: TimeGrid, site: Site) -> "Simulation":
@@ -77,18 +98,24 @@ class Simulation:
         )
         length_ms = min(_BLOCK_MS, _BLOCK_CELLS // columns * self.time_grid.sample_ms)
         ends_ms = [self.now_ms + max(length_ms // self.time_grid.window_ms, 1) * self.time_grid.window_ms]
+        rows = max(_BLOCK_CELLS // self.fleet.size, 1)
+        for table in (span.readings, span.loads):
+            ahead = rows_between(table, "time_ms", self.now_ms + 1, NEVER)
+            if len(ahead) > rows and ahead["nodes"].null_count < len(ahead):
+                ends_ms.append(self.time_grid.edge_at_or_after(ahead["time_ms"][rows].as_py()))
         ends_ms += [cut_ms for cut_ms in cuts_ms if cut_ms > self.now_ms]
         return min(*ends_ms, NEVER if span.final else span.end_ms)
 
-    def schedule(self, span: Span, until_ms: int, curves: Curves) -> Trace:
-        """Plays the next block. Once the input has ended and all tasks have, it cuts the trace short."""
-        begin_ms, stop_ms = self.now_ms, self.stop_ms if span.final else None
-        until_ms = (
-            min(until_ms, stop_ms + 1) if stop_ms else until_ms
-        )  # A task may finish at the stop itself.
-        tasks = rows_between(span.tasks, "release_ms", begin_ms, until_ms)
-        controls = rows_between(span.controls, "time_ms", begin_ms, until_ms)
-        trace = self.simulator.advance(until_ms, tasks, controls, curves)
+    def schedule(self, span: Span, until_ms: int, curves: Curves, measured_on: Fleet | None = None) -> Trace:
+        """Plays the next block. Once the input has ended and all tasks have, it cuts the trace short.
+
+        `measured_on` is the hardware whose load was measured, if that is not this simulation's.
+        """
+        stop_ms = self.stop_ms if span.final else None
+        if stop_ms:
+            until_ms = min(until_ms, stop_ms + 1)  # A task may finish at the stop itself.
+        tasks = rows_between(span.tasks, "release_ms", self.now_ms, until_ms)
+        trace = advance(self.simulator, span, self.time_grid, until_ms, curves, measured_on)
         self.totals.add_submitted(tasks["scheduling_class"])
         if not span.final or until_ms < span.end_ms:
             return trace

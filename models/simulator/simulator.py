@@ -13,16 +13,22 @@ from ..site.site import Site
 from ..site.topology import FrequencyControl
 from ..units import SECOND_MS
 from .backlog import Backlog
+from .engine.measured_load import NO_LOADS, ended_at
 from .hardware.curves import Curves
 from .hardware.fleet import Fleet
 from .hardware.node import governors_of
 from .layout import CLOCK, CONTROL, EVENT, GROUP, HOST, MILLICORES, NEVER, NONE, RANK, RUNNING, TIMER, Engine
 from .loop import events_in_one_instant, run_engine
 from .placement.policies import POLICIES
+from .placement.recorded import group_marks, pools_of, recorded_hosts
 from .scheduling.rules import QUEUEING_RULES
 from .trace import Trace
 
 _FIRST_EVENTS = 4_000_000
+_KEPT_BY_A_HOST = (
+    *("demand_mhz", "running", "reserved_cores", "reserved_mib", "contended", "unsampled_j"),
+    *("measured", "measured_mhz", "measured_ms", "stale_ms"),
+)
 
 
 @stored
@@ -36,21 +42,29 @@ class Simulator:
     backlog: Backlog = field(default_factory=Backlog)
     pass_ms: int = NEVER
     ramp_ms: int = NEVER
+    first_task_ms: int = NEVER  # The first release. A site that has only measured load has none.
 
     @classmethod
     def empty(cls, fleet: Fleet, rules: Rules, start_ms: int) -> "Simulator":
         return cls(rules, fleet, _new_hosts(fleet), start_ms, start_ms)
 
-    def advance(self, until_ms: int, tasks: pa.Table, controls: pa.Table, curves: Curves) -> Trace:
-        """Plays [now, until) with the TASKS and CONTROLS of that time. `curves` matter only under a cap.
+    def advance(
+        self, until_ms: int, tasks: pa.Table, controls: pa.Table, curves: Curves, loads: Array = NO_LOADS
+    ) -> Trace:
+        """Plays [now, until) with the TASKS, CONTROLS and LOADs of that time.
 
-        Tasks that ended stay in the backlog until the next call, or `backlog.drop_ended()`.
+        `curves` matter only under a cap. Tasks that ended stay in the backlog until the next call, or
+        `backlog.drop_ended()`.
         """
         self.backlog.drop_ended()
-        self.backlog.admit(tasks, self.rules.cpu_sensitivity)
+        pins = recorded_hosts(self.fleet, tasks["node"]) if self.rules.recorded_nodes else NONE
+        self.backlog.admit(tasks, self.rules.cpu_sensitivity, pins)
+        self.first_task_ms = int(self.backlog.tasks["release_ms"].min(initial=self.first_task_ms))
+        if not self.rules.measured_load and self.first_task_ms < until_ms:
+            loads = ended_at(loads, self.hosts, max(self.first_task_ms, self.now_ms))
         begin_ms, hosts, first_tasks = self.now_ms, self.hosts.copy(), self.backlog.tasks.copy()
-        engine = self._engine(controls, curves.between(begin_ms, until_ms))
-        room = min(self.backlog.unplayed, _FIRST_EVENTS) + 2 * events_in_one_instant(engine)
+        engine = self._engine(controls, loads, curves.between(begin_ms, until_ms))
+        room = min(self.backlog.unplayed, _FIRST_EVENTS) + len(loads) + 2 * events_in_one_instant(engine)
         engine = engine._replace(events=np.empty(room, EVENT))
         clock = engine.clocks[0]
         while not run_engine(engine, until_ms):
@@ -59,7 +73,9 @@ class Simulator:
             engine = engine._replace(events=events)
         self.now_ms, self.pass_ms, self.ramp_ms = until_ms, int(clock["pass_ms"]), int(clock["ramp_ms"])
         events = engine.events[: clock["events"]]
-        return Trace(self.fleet, engine.governors, begin_ms, until_ms, hosts, first_tasks, events)
+        return Trace(
+            self.fleet, engine.governors, begin_ms, until_ms, hosts, first_tasks, events, self.first_task_ms
+        )
 
     def change_site(self, site: Site, background_load_nodes: int) -> None:
         """Hosts keep their tasks and controls. Those that `site` lacks take no new tasks."""
@@ -68,14 +84,15 @@ class Simulator:
         self.fleet, origins = old_fleet.changed_to(site, background_load_nodes, old_hosts["running"] > 0)
         self.hosts = _new_hosts(self.fleet)
         kept = np.flatnonzero(origins >= 0)
-        for name in ("demand_mhz", "running", "reserved_cores", "reserved_mib", "contended", "unsampled_j"):
+        for name in _KEPT_BY_A_HOST:
             self.hosts[name][kept] = old_hosts[name][origins[kept]]
         self._keep_controls(old_fleet, old_hosts, origins)
 
         numbers = np.full(len(old_hosts), NONE)
         numbers[origins[kept]] = kept
-        running = tasks["state"] == RUNNING
-        tasks["host"][running] = numbers[tasks["host"][running]]
+        placed = (tasks["state"] == RUNNING) | tasks["pinned"]
+        tasks["host"][placed] = numbers[tasks["host"][placed]]
+        tasks["pinned"] &= (tasks["state"] == RUNNING) | np.append(~self.fleet.retired, False)[tasks["host"]]
         tasks["vetted"] = False
         self.pass_ms = self.now_ms + (self.start_ms - self.now_ms) % SECOND_MS
 
@@ -99,20 +116,25 @@ class Simulator:
         default = FrequencyControl() if self.rules.clip else FrequencyControl(rapl_head_w=None)
         return [group.host.frequency_control or default for group in self.fleet.groups]
 
-    def _engine(self, controls: pa.Table, curves: Curves) -> Engine:
+    def _engine(self, controls: pa.Table, loads: Array, curves: Curves) -> Engine:
         hosts = len(self.hosts)
         ranks = np.zeros(hosts, RANK)
         ranks["priority"] = _scrambled(np.arange(hosts, dtype=np.uint64))
+        groups = self._groups()
+        self.backlog.tasks["pool"], admitted = pools_of(self.fleet, self.backlog.labels["partition"])
         return Engine(
             clocks=self._clocks(),
             tasks=self.backlog.tasks,
             fragments=self.backlog.fragments,
             hosts=self.hosts,
-            groups=self._groups(),
+            groups=groups,
             governors=governors_of(self.frequency_controls()),
             curves=curves.table,
             curves_from_ms=curves.from_ms,
             controls=self._controls(controls),
+            loads=loads,
+            admitted=admitted,
+            pool_marks=np.bitwise_or.reduce(admitted * groups["mark"], axis=1),
             timers=np.empty(len(self.backlog.tasks), TIMER),
             ranks=ranks,
             dirty=np.empty(hosts, np.int64),
@@ -131,6 +153,7 @@ class Simulator:
             "policy": POLICIES.index(rules.policy),
             "queueing": QUEUEING_RULES.index(rules.queueing),
             "per_job": rules.sharing == "per-job",
+            "recorded_starts": rules.recorded_starts,
             "stretch": rules.contention == "stretch",
         }
         for name, value in (values | dict.fromkeys(["curve_row", "queue_head", "root"], NONE)).items():
@@ -139,13 +162,13 @@ class Simulator:
 
     def _groups(self) -> Array:
         rows = []
-        for group in self.fleet.groups:
+        for group, mark in zip(self.fleet.groups, group_marks(self.fleet), strict=True):
             cores, memory_mib = group.host.cores * MILLICORES, group.host.memory.memory_size
             limits = (
                 int(cores * self.rules.cpu_overcommit + 1e-6),
                 int(memory_mib * self.rules.memory_overcommit),
             )
-            rows.append((group.count, cores, memory_mib, *limits))
+            rows.append((group.count, cores, memory_mib, *limits, mark))
         return np.array(rows, GROUP)
 
     def _controls(self, table: pa.Table) -> Array:
@@ -163,7 +186,7 @@ def _new_hosts(fleet: Fleet) -> Array:
     controls = [group.host.frequency_control or FrequencyControl() for group in fleet.groups]
     hosts = np.zeros(fleet.size, HOST)
     hosts["group"] = fleet.host_groups
-    hosts["type"] = fleet.group_types[fleet.host_groups]
+    hosts["type"] = fleet.host_types
     hosts["retired"] = fleet.retired
     hosts["frequency"] = hosts["ramped_frequency"] = 1.0
     hosts["cap_w"] = np.array([control.clamp(control.cap_watts) for control in controls])[fleet.host_groups]

@@ -44,9 +44,8 @@ class Totals:
         self.overhead_j += series.overhead_j
         self.hidden_j += float(hosts["hidden_j"].sum())
         self.saturated_host_s += float(hosts["saturated_s"].sum())
-        if not stretch:
-            cores = np.array([group.host.cores for group in fleet.groups])[hosts["group"]]
-            self.unserved_core_s += float((hosts["unserved_s"] * cores).sum())
+        cores = np.array([group.host.cores for group in fleet.groups])[hosts["group"]]
+        self.unserved_core_s += float(((hosts["unserved_s"] * (not stretch) + hosts["lost_s"]) * cores).sum())
 
     def add_coverage(self, fleet: Fleet, begin_ms: int, end_ms: int) -> None:
         """Time within the carbon traces. Each cluster weighs as its share of the hosts."""

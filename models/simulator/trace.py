@@ -17,3 +17,4 @@ class Trace:
     hosts: Array  # HOST, as they were at the beginning.
     tasks: Array  # TASK, likewise.
     events: Array
+    first_task_ms: int  # Until then, the lack of tasks does not show that a host is idle.

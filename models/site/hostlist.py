@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, product
 
 from ..limits import MAX_HOSTS
@@ -60,6 +60,11 @@ def compress(names: Iterable[str]) -> str:
         else:
             entries += [stem + number for number in numbers]
     return ",".join(entries)
+
+
+def abridged(names: Sequence[str], most: int = 50) -> str:
+    """A host list for a message."""
+    return compress(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _as_ranges(numbers: list[str]) -> str:

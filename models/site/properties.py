@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import InputError, suggestion, validated
+from ..limits import MAX_HOSTS
+from .hostlist import compress
 from .topology import FrequencyControl, Host, Topology
 
 SCHEDULE_PROPERTIES = ("count", "cpu.coreCount", "cpu.count", "memory.memorySize")
@@ -40,7 +42,10 @@ def get_property(host: Host, path: str) -> Any:
 
 
 def with_properties(host: Host, values: dict[str, Any], source: str) -> Host:
-    """A copy with each path set. Counts and sizes are rounded to whole numbers."""
+    """A copy with each path set. Counts and sizes are rounded to whole numbers.
+
+    A group with names loses its last ones to a lower count, and gains made-up ones with a higher.
+    """
     document = host.model_dump(exclude_unset=True)
     for path, value in values.items():
         *parents, key = path.split(".")
@@ -50,6 +55,11 @@ def with_properties(host: Host, values: dict[str, Any], source: str) -> Host:
             part = part[parent]
         rounds = path in _WHOLE_NUMBERS and isinstance(value, float) and abs(value) < 2**62
         part[key] = int(value + 0.5) if rounds else value
+    if host.names and isinstance(count := document.get("count"), int) and 0 < count <= MAX_HOSTS:
+        added = (f"{host.name}-new-{number}" for number in range(1, count - host.count + 1))
+        document["names"] = (
+            host.names if count == host.count else compress([*host.node_names[:count], *added])
+        )
     return validated(Host, document, f"{source}: host {host.name}")
 
 

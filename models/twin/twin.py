@@ -23,6 +23,7 @@ from ..units import to_iso
 from ..windowing.time_grid import TimeGrid
 from ..windowing.windows import Span
 from .baseline import Baseline, SpanResults
+from .unknown_names import UnknownNames
 
 
 @stored
@@ -43,6 +44,7 @@ class Twin:
     branches: list[Branch] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     rejected: int = 0  # Controls and scenarios that did not fit the site.
+    unknown: UnknownNames = field(default_factory=UnknownNames)
 
     def step(self, span: Span, progress: Callable[[int], object] | None = None) -> Outcome:
         gathered, known = SpanResults(), len(self.warnings)
@@ -50,23 +52,18 @@ class Twin:
         forks: dict[str, bytes] = {}
         if span.time_grid:
             forks = self._play(span, span.time_grid, gathered, progress)
-        replaced = {}
+        replaced, notices = {}, span.notices + self.warnings[known:]
         if self.baseline:
+            notices += self.unknown.note(span, self.baseline.simulation.fleet)
             counts = span.counts | {
                 "records_rejected": span.counts.get("records_rejected", 0) + self.rejected
             }
             totals = asdict(self.baseline.simulation.totals) | {
                 "counts": counts,
-                "warnings": list(self.warnings),
+                "warnings": self.warnings + self.unknown.warnings(),
             }
             replaced = self.baseline.latest() | {results.SIMULATOR_TOTALS: totals}
-        rows = Rows(
-            span.sequence,
-            span.snapshot,
-            gathered.collector.tables(),
-            replaced,
-            span.notices + self.warnings[known:],
-        )
+        rows = Rows(span.sequence, span.snapshot, gathered.collector.tables(), replaced, notices)
         periods = gathered.periods() if self.branches else []
         scenario_inputs = [
             ScenarioInput(branch, span, periods, dict(self.baseline.loads_seen), forks.get(branch.folder))

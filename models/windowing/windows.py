@@ -11,11 +11,12 @@ from ..codec import stored
 from ..errors import InputError
 from ..inputs.arrivals import Arrivals
 from ..inputs.scenario import Scenario
-from ..inputs.tables import CONTROLS, READINGS, REJECTED, TASKS, table_of, with_column
+from ..inputs.tables import CONTROLS, LOADS, READINGS, REJECTED, TASKS, with_column
 from ..inputs.trimming import trim_tasks
 from ..rules import TwinSpec
 from ..site.site import Site, SiteChange
-from ..units import MINUTE_MS, to_iso
+from ..units import MINUTE_MS
+from .measurements import has_values, one_row_a_time, rejected_rows
 from .repeats import RepeatFilter
 from .time_grid import TimeGrid
 
@@ -42,6 +43,7 @@ class Span:
     controls: Annotated[pa.Table, CONTROLS] = field(default_factory=CONTROLS.empty_table)
     sites: list[SiteChange] = field(default_factory=list)  # Each from the edge of a window.
     scenarios: list[Scenario] = field(default_factory=list)  # New from `begin_ms`.
+    loads: Annotated[pa.Table, LOADS] = field(default_factory=LOADS.empty_table)
 
 
 @stored
@@ -66,6 +68,7 @@ class WindowCloser:
     repeats: RepeatFilter = field(default_factory=RepeatFilter)
     counts: dict[str, int] = field(default_factory=dict)
     late_at_last_notice: int = 0
+    loads: Annotated[pa.Table, LOADS] = field(default_factory=LOADS.empty_table)
 
     def step(self, arrivals: Arrivals) -> Span:
         self._begin(arrivals)
@@ -98,7 +101,10 @@ class WindowCloser:
         tasks, repeated = self.repeats.sift(arrivals.tasks, horizon_ms, self.spec.repeat_horizon_ms)
         self._count(tasks_repeated=len(repeated))
         self._take_tasks(tasks)
-        unusable = self._take_readings(arrivals.readings, time_grid)
+        self.readings, unusable = self._take_measured(self.readings, arrivals.readings, "readings", time_grid)
+        if len(arrivals.loads):
+            self.loads, unusable_loads = self._take_measured(self.loads, arrivals.loads, "loads", time_grid)
+            unusable += unusable_loads
         times_ms = np.maximum(arrivals.controls["time_ms"].fill_null(0).to_numpy(), self.closed_ms)
         self.controls = _sorted(
             [self.controls, with_column(arrivals.controls, "time_ms", times_ms)], "time_ms"
@@ -110,7 +116,7 @@ class WindowCloser:
             self.last_sites[change.source] = change.site
         self.scenarios += arrivals.scenarios
         self.watermark_ms = max(self.watermark_ms, arrivals.heartbeat_ms or 0)
-        return [repeated, unusable]
+        return [repeated, *unusable]
 
     def _take_tasks(self, arrived: pa.Table) -> None:
         # Without a stated start, a task from before the first message is late, and keeps all its work.
@@ -123,22 +129,20 @@ class WindowCloser:
         self.last_record_ms = int(release_ms.max(initial=self.last_record_ms))
         self.tasks = _sorted([self.tasks, tasks], "release_ms", "sequence")
 
-    def _take_readings(self, readings: pa.Table, time_grid: TimeGrid) -> pa.Table:
-        times_ms = readings["time_ms"].to_numpy()
+    def _take_measured(
+        self, held: pa.Table, arrived: pa.Table, noun: str, time_grid: TimeGrid
+    ) -> tuple[pa.Table, list[pa.Table]]:
+        """The READINGS or LOADS that are held once these have joined them, and those set aside."""
+        times_ms, valued = arrived["time_ms"].to_numpy(), has_values(arrived)
         outside = (times_ms <= time_grid.start_ms) | (times_ms > (self.spec.end_ms or np.inf))
         late = ~outside & (times_ms <= self.closed_ms)
-        held = _sorted([self.readings, readings.filter(~outside & ~late)], "time_ms")
-        repeated = np.diff(held["time_ms"].to_numpy(), prepend=0) == 0
-        self.readings = held.filter(~repeated)
-        valued = readings["power_w"].is_valid().to_numpy()
-        self._count(readings_outside=int((outside & valued).sum()), readings_late=int(late.sum()))
+        held, repeated = one_row_a_time(_sorted([held, _kept(arrived, ~outside & ~late)], "time_ms"))
+        self._count(**{f"{noun}_outside": int((outside & valued).sum()), f"{noun}_late": int(late.sum())})
         self.last_record_ms = int(times_ms[~outside & valued].max(initial=self.last_record_ms))
-        return pa.concat_tables(
-            [
-                _rejected_readings(readings.filter(late), "it came after its window had closed"),
-                _rejected_readings(held.filter(repeated), "an earlier reading has the same time"),
-            ]
-        )
+        return held, [
+            rejected_rows(arrived.filter(late), "it came after its window had closed"),
+            rejected_rows(repeated, "an earlier reading has the same time"),
+        ]
 
     def _close(self, span: Span, time_grid: TimeGrid, final: bool) -> Span:
         begin_ms = self.closed_ms
@@ -153,13 +157,23 @@ class WindowCloser:
         cut_ms = np.inf if final else end_ms
         tasks, self.tasks = _split(self.tasks, "release_ms", cut_ms)
         readings, self.readings = _split(self.readings, "time_ms", cut_ms + 1)
+        loads, self.loads = _split(self.loads, "time_ms", cut_ms + 1)
         controls, self.controls = _split(self.controls, "time_ms", cut_ms)
         scenarios, self.scenarios = self.scenarios, []
         sites = self._due_sites(time_grid, cut_ms)
         self.closed_ms, self.begun = end_ms, True
-        contents = {"tasks": tasks, "readings": readings, "controls": controls, "scenarios": scenarios}
         return replace(
-            span, time_grid=time_grid, begin_ms=begin_ms, end_ms=end_ms, final=final, sites=sites, **contents
+            span,
+            time_grid=time_grid,
+            begin_ms=begin_ms,
+            end_ms=end_ms,
+            final=final,
+            tasks=tasks,
+            readings=readings,
+            loads=loads,
+            controls=controls,
+            sites=sites,
+            scenarios=scenarios,
         )
 
     def _due_sites(self, time_grid: TimeGrid, cut_ms: float) -> list[SiteChange]:
@@ -203,12 +217,5 @@ def _split(table: pa.Table, column: str, cut_ms: Any) -> tuple[pa.Table, pa.Tabl
     return table.slice(0, count), table.slice(count).take(np.arange(len(table) - count))
 
 
-def _rejected_readings(readings: pa.Table, reason: str) -> pa.Table:
-    rows = readings.to_pylist()
-    return table_of(
-        REJECTED,
-        source="power",
-        position=[to_iso(row["time_ms"]) for row in rows],
-        reason=reason,
-        payload=[f"{row['power_w']} W" for row in rows],
-    )
+def _kept(table: pa.Table, rows: Any) -> pa.Table:
+    return table if rows.all() else table.filter(rows)

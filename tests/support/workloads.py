@@ -10,7 +10,16 @@ import pyarrow as pa
 
 from shadowatt.formats.inputs.workload.writer import write_workload
 from shadowatt.models import Arrivals, Site, SiteChange, Topology, codec
-from shadowatt.models.inputs.tables import CONTROLS, READINGS, rows_between, table_of, tasks_table
+from shadowatt.models.inputs.by_node import node_columns
+from shadowatt.models.inputs.tables import (
+    CONTROLS,
+    LOADS,
+    READINGS,
+    TASKS,
+    rows_between,
+    table_of,
+    tasks_table,
+)
 from shadowatt.models.outputs import results
 from shadowatt.models.scenarios.what_if import WhatIf
 from shadowatt.models.scoring.comparison import Comparison
@@ -27,7 +36,8 @@ LINEAR = {"modelType": "linear", "idlePower": 100, "maxPower": 300}
 
 def host(name="H", count=1, cores=4, mhz=1000, memory=8192, model=LINEAR, **more):
     cpu = {"coreCount": cores, "coreSpeed": mhz}
-    return dict(name=name, count=count, cpu=cpu, memory={"memorySize": memory}, cpuPowerModel=model, **more)
+    more |= {} if "names" in more else {"count": count}
+    return dict(name=name, cpu=cpu, memory={"memorySize": memory}, cpuPowerModel=model, **more)
 
 
 def topology(*hosts, **cluster):
@@ -58,6 +68,18 @@ def readings(times, watts, averaged=False):
     return table_of(
         READINGS, time_ms=[ms(t) for t in times], power_w=np.asarray(watts, float), averaged=averaged
     )
+
+
+def node_readings(times, names, watts, site_w=None, averaged=False):
+    """`watts` are by time and node."""
+    nodes, node_w = node_columns(names, np.asarray(watts, float))
+    times_ms = [ms(t) for t in times]
+    return table_of(READINGS, time_ms=times_ms, power_w=site_w, averaged=averaged, nodes=nodes, node_w=node_w)
+
+
+def loads(times, names, values):
+    nodes, cpu_load = node_columns(names, np.asarray(values, float))
+    return table_of(LOADS, time_ms=[ms(t) for t in times], nodes=nodes, cpu_load=cpu_load)
 
 
 def ms(time):
@@ -106,18 +128,22 @@ class Played:
         branch.notices += rows.notices
 
 
-def play(site, task_table, reading_table=None, *, controls=None, scenarios=(), heartbeats=(), **options):
+def play(
+    site, task_table, reading_table=None, *, load=None, controls=None, scenarios=(), heartbeats=(), **options
+):
     """Runs the twin's steps without Beam or files, with calibration off unless `options` say otherwise.
 
     The input is cut at each of `heartbeats`, where all state is encoded and decoded as between workers.
     """
     spec = resolve_settings(**{"calibration": "off"} | options).twin_spec()
     reading_table = READINGS.empty_table() if reading_table is None else reading_table
+    task_table = TASKS.empty_table() if task_table is None else task_table
+    load = LOADS.empty_table() if load is None else load
     setting = {
         "sites": [SiteChange(site if isinstance(site, Site) else Site(site))],
         "scenarios": list(scenarios),
         "controls": CONTROLS.empty_table() if controls is None else controls,
-        "first_ms": task_table["release_ms"][0].as_py(),
+        "first_ms": task_table["release_ms"][0].as_py() if len(task_table) else T0,
     }
     steps = {"closer": WindowCloser(spec), "twin": Twin(spec), "comparison": Comparison()}
     played, cuts = Played(), [0, *map(ms, heartbeats), 2**62]
@@ -127,6 +153,7 @@ def play(site, task_table, reading_table=None, *, controls=None, scenarios=(), h
             sequence,
             tasks=rows_between(task_table, "release_ms", begin, end),
             readings=rows_between(reading_table, "time_ms", begin + 1, end + 1),
+            loads=rows_between(load, "time_ms", begin + 1, end + 1),
             heartbeat_ms=None if final else end,
             final=final,
             **({} if sequence else setting),

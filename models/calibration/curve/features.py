@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, Record, hot_step, kernel, record_type
-from ...simulator.hardware.curves import dynamic_power, load_of, segment_of
+from ...simulator.hardware.curves import demand_of, dynamic_power, load_of, segment_of
 from ...simulator.hardware.node import evaluate_node, power_share
 from ...simulator.power.integration import marks_of
 from ...simulator.power.playback import (
@@ -91,7 +91,7 @@ def _weigh_events(weighing: _Weighing, begin_ms: int) -> None:
 @hot_step
 def _weigh_host(weighing: _Weighing, host: Record, now_ms: int) -> None:
     channels = weighing.channels
-    load = load_of(weighing.curves[host.type], host.demand_mhz)
+    load = load_of(weighing.curves[host.type], demand_of(host))
     weight, known_w = _weight_and_known(weighing, host, load)
     if host.first_knot >= 0:
         raise_level(channels[host.knot], now_ms, -host.lower)

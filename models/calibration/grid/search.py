@@ -10,18 +10,17 @@ import numpy as np
 from pydantic_core import to_json
 
 from ...codec import stored
-from ...inputs.tables import rows_between
-from ...jit import Array
 from ...rules import GridSpec, TwinSpec
 from ...simulator.hardware.curves import Curves, curves_of
 from ...simulator.hardware.fleet import Fleet
 from ...simulator.layout import NEVER
 from ...simulator.power.integration import PowerSeries, integrate_power
 from ...simulator.power.playback import Accumulator
-from ...simulator.simulation import Simulation
+from ...simulator.simulation import Simulation, advance
 from ...simulator.simulator import Simulator
 from ...simulator.trace import Trace
 from ...site.site import Site
+from ...windowing.time_grid import TimeGrid
 from ...windowing.windows import Span
 from ..interface import Block, Calibration, CalibrationResult, Method, PlayedBlock
 from ..power_method import PowerMethod
@@ -152,7 +151,7 @@ class ScheduleGrid(_Grid):
         """The twin keeps one schedule, and takes on each winning candidate's hardware as a new topology."""
         time_grid = simulation.time_grid
         whole = Block.of(span.readings, time_grid, simulation.now_ms, until_ms)
-        plan = self._plan(span, whole, time_grid.samples(simulation.now_ms, until_ms))
+        plan = self._plan(span, whole, time_grid)
         ends_ms = [*(from_ms for from_ms, _ in plan.sites[1:]), until_ms]
         for (_, site), end_ms in zip(plan.sites, ends_ms, strict=True):
             if simulation.ended:
@@ -173,14 +172,15 @@ class ScheduleGrid(_Grid):
                     plan.uncalibrated.between(trace.begin_ms, trace.end_ms),
                 )
 
-    def _plan(self, span: Span, block: Block, samples_ms: Array) -> Plan:
+    def _plan(self, span: Span, block: Block, time_grid: TimeGrid) -> Plan:
         """Runs the candidates through a block. Their scores do not depend on the twin's own schedule."""
         until_ms = int(block.ends_ms[-1])
-        tasks = rows_between(span.tasks, "release_ms", block.begin_ms, until_ms)
-        controls = rows_between(span.controls, "time_ms", block.begin_ms, until_ms)
+        samples_ms = time_grid.samples(block.begin_ms, until_ms)
 
         def simulate(simulator: Simulator) -> PowerSeries:
-            trace = simulator.advance(until_ms, tasks, controls, simulator.fleet.curves)
+            trace = advance(
+                simulator, span, time_grid, until_ms, simulator.fleet.curves, self.simulators[0].fleet
+            )
             return integrate_power(
                 trace, simulator.fleet.curves, np.concatenate([block.times_ms, block.ends_ms, samples_ms])
             )

@@ -4,7 +4,7 @@ import math
 
 from ...jit import Record, hot_step, step
 from ..hardware.node import remaining_lifetime
-from ..layout import CHANGED_USAGE, COMPLETED, FINISHED, NONE, RUNNING, STARTED, Engine
+from ..layout import CHANGED_USAGE, COMPLETED, FINISHED, MEASURED, NONE, RUNNING, STARTED, Engine
 from ..placement.policies import reserve
 from .timers import add_timer, move_timer, remove_timer
 
@@ -48,6 +48,14 @@ def change_demand(engine: Engine, number: int, change_mhz: float) -> None:
     host = engine.hosts[number]
     host.demand_mhz = host.demand_mhz + change_mhz if host.running else 0.0
     unsettle(engine, number)
+
+
+@hot_step
+def apply_load(engine: Engine, load: Record) -> None:
+    host = engine.hosts[load.host]
+    host.measured, host.measured_mhz = not math.isnan(load.demand_mhz), load.demand_mhz
+    record_event(engine, MEASURED, load.host, NONE, load.demand_mhz)
+    unsettle(engine, load.host)
 
 
 @hot_step

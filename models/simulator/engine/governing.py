@@ -3,7 +3,7 @@
 import math
 
 from ...jit import Record, hot_step, step
-from ..hardware.curves import dynamic_power, load_of
+from ..hardware.curves import demand_of, dynamic_power, load_of
 from ..hardware.node import clamp_cap, frequency_ceiling, progress_rate, ramp_frequency, target_frequency
 from ..layout import CAPPED, CHANGED_FREQUENCY, NEVER, NONE, THROTTLED, Engine
 from .execution import change_rate, is_contended, mark_dirty, record_event
@@ -67,7 +67,7 @@ def settle_hosts(engine: Engine) -> None:
 @hot_step
 def _ceiling_of(engine: Engine, host: Record) -> float:
     curve = engine.curves[engine.clocks[0].curve_row, host.type]
-    dynamic_w = dynamic_power(curve, load_of(curve, host.demand_mhz))
+    dynamic_w = dynamic_power(curve, load_of(curve, demand_of(host)))
     return frequency_ceiling(engine.governors[host.group], curve.idle_w, dynamic_w, host.cap_w)
 
 

@@ -67,6 +67,11 @@ def curves_of(hosts: Sequence[Host]) -> Array:
 
 
 @hot_step
+def demand_of(host: Record) -> float:
+    return host.measured_mhz if host.measured else host.demand_mhz
+
+
+@hot_step
 def load_of(curve: Record, demand_mhz: float) -> float:
     return min(max(demand_mhz / curve.capacity_mhz, 0.0), 1.0)
 

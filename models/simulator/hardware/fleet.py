@@ -1,17 +1,22 @@
 """A topology laid out as numbered hosts, with those that it has lost but that still run tasks."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
+import pyarrow as pa
 
 from ...codec import stored
+from ...inputs.by_node import node_matrices
 from ...jit import Array
 from ...site.carbon import CarbonTrace
+from ...site.hostlist import NodeIndex
 from ...site.keys import type_key
 from ...site.site import Site
-from ...site.topology import Host, Topology, unique_names
+from ...site.topology import Host, Topology, named_hosts
 from .curves import Curves, curves_of
 
 
@@ -23,10 +28,17 @@ class Group:
     ordinal: int  # Tells apart groups of one name in one cluster.
     count: int  # Hosts in service.
     size: int  # Those, and after them the retired ones.
+    retired_names: list[str] = field(default_factory=list)  # Where they had names of their own.
 
     @property
     def identity(self) -> tuple[str, str, int]:
         return self.cluster, self.host.name, self.ordinal
+
+    @property
+    def node_names(self) -> list[str | None]:
+        """None for a host without a name of its own."""
+        in_service = self.host.node_names[: self.count] or [None] * self.count
+        return [name for _, name in zip_longest(range(self.size), [*in_service, *self.retired_names])]
 
 
 def groups_of(topology: Topology, background_load_nodes: int) -> list[Group]:
@@ -51,23 +63,37 @@ class Fleet:
         return cls(site, groups_of(site.topology, background_load_nodes), {})
 
     def changed_to(self, site: Site, background_load_nodes: int, busy: Array) -> tuple["Fleet", Array]:
-        """The next fleet, and for each of its hosts the number that it has in this one, or -1."""
+        """The next fleet, and for each of its hosts the number that it has in this one, or -1.
+
+        A host stays the same by its own name, in whichever group, or else by its place in its group.
+        """
         groups = {group.identity: group for group in groups_of(site.topology, background_load_nodes)}
+        staying = {name for group in groups.values() for name in group.node_names if name}
         kept = {}
-        for old, first in zip(self.groups, self.first_hosts, strict=True):
-            needed = int(np.flatnonzero(busy[first : first + old.size]).max(initial=-1)) + 1
-            if needed or old.identity in groups:
-                group = groups.get(old.identity, replace(old, count=0, size=0))
-                groups[old.identity] = replace(group, size=max(group.count, needed))
-                kept[old.identity] = np.arange(first, first + min(old.size, groups[old.identity].size))
+        for old, first in zip(self.groups, self.first_hosts.tolist(), strict=True):
+            group = groups.get(old.identity, replace(old, count=0, size=0, retired_names=[]))
+            names = dict(enumerate(old.node_names, first))
+            left = [number for number, name in names.items() if name not in staying]
+            # Where names are given or taken away, or there are none, hosts are matched in order.
+            by_place = [] if old.host.names and group.host.names else left[: group.count]
+            places = [place for place, name in enumerate(group.node_names) if name not in self.named_hosts]
+            kept[old.identity] = dict(zip(places, by_place, strict=False))
+            retired = [number for number in left[len(kept[old.identity]) :] if busy[number]]
+            if not old.host.names:  # Later hosts keep their names, which follow from their places.
+                retired = [*range(first + len(kept[old.identity]), max(retired, default=0) + 1)]
+            if retired:
+                own = [name for number in retired if (name := names[number])]
+                groups[old.identity] = replace(group, size=group.count + len(retired), retired_names=own)
+                kept[old.identity] |= dict(enumerate(retired, group.count))
         lost = {group.cluster for group in groups.values()} - set(site.topology.cluster_names())
         carbon = {name: trace for name, trace in self.carbon.items() if name in lost}
         fleet = Fleet(site, list(groups.values()), carbon)
-        origins = np.full(fleet.size, -1)
-        for group, first in zip(fleet.groups, fleet.first_hosts, strict=True):
-            numbers = kept.get(group.identity, [])
-            origins[first : first + len(numbers)] = numbers
-        return fleet, origins
+        origins = [
+            self.named_hosts.get(name or "", kept.get(group.identity, {}).get(place, -1))
+            for group in fleet.groups
+            for place, name in enumerate(group.node_names)
+        ]
+        return fleet, np.array(origins)
 
     @cached_property
     def size(self) -> int:
@@ -90,14 +116,41 @@ class Fleet:
     def host_names(self) -> Array:
         order = np.argsort(self.retired, kind="stable")  # Hosts in service are named first.
         names = np.empty(self.size, object)
-        names[order] = unique_names(
-            self.groups[group].host.name for group in self.host_groups[order].tolist()
-        )
+        hosts = [(group.host.name, name) for group in self.groups for name in group.node_names]
+        names[order] = named_hosts([hosts[number] for number in order.tolist()])
         return names
 
     @cached_property
     def host_numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.host_names)}
+
+    @cached_property
+    def named_hosts(self) -> dict[str, int]:
+        """The numbers of the hosts that have names of their own."""
+        names = (name for group in self.groups for name in group.node_names)
+        return {name: number for number, name in enumerate(names) if name}
+
+    def numbers_of(self, labels: Iterable[str]) -> Array:
+        """The host that each label names, or -1."""
+        numbers = map(self._index.number_of, labels)
+        return np.array([-1 if number is None else number for number in numbers], np.int64)
+
+    def by_host(self, table: pa.Table, column: str) -> Array:
+        """Values by node, as a matrix by row and host. NaN where a host has none."""
+        values = np.full((len(table), self.size), np.nan, np.float32)
+        for rows, labels, matrix in node_matrices(table, column):
+            numbers, columns = np.unique(self.numbers_of(labels), return_index=True)
+            values[np.ix_(rows, numbers[numbers >= 0])] = matrix[:, columns[numbers >= 0]]
+        return values
+
+    def capacities_in(self, other: "Fleet") -> Array:
+        """For each host, the MHz of the one that has its name in another fleet. NaN if there is none."""
+        capacities_mhz = np.append(other.curves.table["capacity_mhz"][0, other.host_types], np.nan)
+        return capacities_mhz[[other.host_numbers.get(name, -1) for name in self.host_names]]
+
+    @cached_property
+    def _index(self) -> NodeIndex:
+        return NodeIndex(self.host_names)
 
     @cached_property
     def clusters(self) -> list[str]:
@@ -124,6 +177,10 @@ class Fleet:
     def group_types(self) -> Array:
         numbers = {key: number for number, key in enumerate(self.types)}
         return np.array([numbers[type_key(group.host)] for group in self.groups])
+
+    @cached_property
+    def host_types(self) -> Array:
+        return self.group_types[self.host_groups]
 
     @cached_property
     def counts(self) -> Array:

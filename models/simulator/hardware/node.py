@@ -81,6 +81,16 @@ def evaluate_node(curve: Record, governor: Record, load: float, frequency: float
 
 
 @hot_step
+def host_power(curve: Record, governors: Array, host: Record, load: float) -> NodePower:
+    if host.retired and not host.running:
+        return NodePower(0.0, 0.0, 1.0, False)
+    if host.controlled:
+        return evaluate_node(curve, governors[host.group], load, host.frequency, host.cap_w)
+    power_w = curve.idle_w + dynamic_power(curve, load)
+    return NodePower(power_w, power_w, 1.0, False)
+
+
+@hot_step
 def target_frequency(governor: Record, throttle_pct: float) -> float:
     return max(1 - throttle_pct / 100, governor.min_frequency)
 

@@ -32,7 +32,14 @@ def rank_host(engine: Engine, number: int) -> None:
     rank.room_mib = min(group.memory_mib, group.memory_limit_mib - host.reserved_mib)
     if host.retired or host.barred:
         rank.room_cores = rank.room_mib = NONE
+    rank.group, rank.mark = host.group, group.mark if rank.room_cores > 0 else 0
     insert_rank(engine.ranks, clock, number)
+
+
+@step
+def free_cores_of(engine: Engine, host: Record) -> int:
+    """A host that its recorded jobs overfill takes no room from the others."""
+    return 0 if host.retired else max(engine.groups[host.group].core_limit - host.reserved_cores, 0)
 
 
 @step
@@ -40,12 +47,12 @@ def reserve(engine: Engine, task: Record, tasks: int, barred: bool) -> None:
     """Books a task onto its host (`tasks` is 1) or off it (-1), or only lifts the bar (0)."""
     host, clock = engine.hosts[task.host], engine.clocks[0]
     remove_rank(engine.ranks, clock, task.host)
+    clock.free_cores -= free_cores_of(engine, host)
     host.running += tasks
     host.reserved_cores += tasks * task.cores
     host.reserved_mib += tasks * task.memory_mib
     host.barred = barred
-    if not host.retired:
-        clock.free_cores -= tasks * task.cores
+    clock.free_cores += free_cores_of(engine, host)
     rank_host(engine, task.host)
 
 
@@ -56,7 +63,9 @@ def place_job(engine: Engine, first: int) -> bool:
     placed = 0
     while placed < job.job_size:
         task = engine.tasks[first + placed]
-        task.host = first_with_room(engine.ranks, clock, task.cores, task.memory_mib)
+        task.host = first_with_room(
+            engine.ranks, clock, task, engine.admitted[task.pool], engine.pool_marks[task.pool]
+        )
         if task.host == NONE:
             break
         reserve(engine, task, 1, job.one_per_host)
@@ -70,7 +79,7 @@ def place_job(engine: Engine, first: int) -> bool:
 
 @step
 def judge_job(engine: Engine, first: int) -> int:
-    """Why even the empty site could not hold a job, or FITS."""
+    """Why even the empty site, or the job's partition, could not hold it, or FITS."""
     job = engine.tasks[first]
     cores, memory_mib = job.cores, job.memory_mib
     for slot in range(first, first + job.job_size):
@@ -80,8 +89,8 @@ def judge_job(engine: Engine, first: int) -> int:
             return verdict
         cores, memory_mib = min(cores, task.cores), min(memory_mib, task.memory_mib)
     places = site_cores = 0
-    for group in engine.groups:
-        if cores <= group.cores and memory_mib <= group.memory_mib:
+    for number, group in enumerate(engine.groups):
+        if engine.admitted[job.pool, number] and cores <= group.cores and memory_mib <= group.memory_mib:
             on_one = 1 if job.one_per_host else job.job_size
             if cores:
                 on_one = min(on_one, group.core_limit // cores)
@@ -95,8 +104,8 @@ def judge_job(engine: Engine, first: int) -> int:
 @step
 def _judge_task(engine: Engine, task: Record) -> int:
     cores_fit = memory_fits = False
-    for group in engine.groups:
-        if group.count:
+    for number, group in enumerate(engine.groups):
+        if group.count and engine.admitted[task.pool, number]:
             if task.cores <= group.cores and task.memory_mib <= group.memory_mib:
                 return FITS
             cores_fit |= task.cores <= group.cores

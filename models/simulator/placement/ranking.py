@@ -7,20 +7,24 @@ _DESCEND, _VISIT, _ASCEND = range(3)
 
 
 @step
-def first_with_room(ranks: Array, clock: Record, cores: int, memory_mib: int) -> int:
-    """The host with the highest score, and then the lowest number, that has room. NONE if none has."""
+def first_with_room(ranks: Array, clock: Record, task: Record, admitted: Array, marks: int) -> int:
+    """The host with the highest score, and then the lowest number, that has room. NONE if none has.
+
+    Only the `admitted` groups count. Their `marks` let the search pass over other partitions' free hosts.
+    """
+    cores, memory_mib = task.cores, task.memory_mib
     host, move = clock.root, _DESCEND
     while host != NONE:
         rank = ranks[host]
         if move == _DESCEND:
-            if rank.most_cores < cores or rank.most_mib < memory_mib:
+            if rank.most_cores < cores or rank.most_mib < memory_mib or (cores and not rank.marks & marks):
                 move = _ASCEND
             elif rank.left != NONE:
                 host = rank.left
             else:
                 move = _VISIT
         elif move == _VISIT:
-            if rank.room_cores >= cores and rank.room_mib >= memory_mib:
+            if rank.room_cores >= cores and rank.room_mib >= memory_mib and admitted[rank.group]:
                 return host
             if rank.right != NONE:
                 host, move = rank.right, _DESCEND
@@ -104,8 +108,9 @@ def _sum_up_from(ranks: Array, host: int) -> None:
 @step
 def _sum_up(ranks: Array, host: int) -> None:
     rank = ranks[host]
-    rank.most_cores, rank.most_mib = rank.room_cores, rank.room_mib
+    rank.most_cores, rank.most_mib, rank.marks = rank.room_cores, rank.room_mib, rank.mark
     for child in (rank.left, rank.right):
         if child != NONE:
             rank.most_cores = max(rank.most_cores, ranks[child].most_cores)
             rank.most_mib = max(rank.most_mib, ranks[child].most_mib)
+            rank.marks |= ranks[child].marks

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, Record, hot_step, kernel, record_type, step
-from ..hardware.curves import Curves, dynamic_power, load_of
-from ..hardware.node import evaluate_node
+from ..hardware.curves import Curves, demand_of, load_of
+from ..hardware.node import host_power
 from ..layout import COMPLETED, FINISHED, RUNNING, STARTED
 from ..trace import Trace
 from .playback import (
@@ -43,6 +43,7 @@ HOST_POWER = record_type(
     hidden_j="f8",
     saturated_s="f8",
     unserved_s="f8",
+    lost_s="f8",  # The same for measured load without a task, which cannot stretch.
 )
 _TASK_ENERGY = record_type(
     **TASK_FIELDS, host="i8", state="i8", j_per_core="f8", j_per_mhz="f8", energy_j="f8"
@@ -174,20 +175,20 @@ def _integrate_event(integration: _Integration, row: int, event: Record) -> None
 @hot_step
 def _update_power(integration: _Integration, row: int, host: Record, now_ms: int) -> None:
     curve = integration.curves[row, host.type]
-    host.load = load_of(curve, host.demand_mhz)
-    if host.retired and not host.running:
-        host.power_w, host.hidden_w, host.saturated = 0.0, 0.0, False
-    elif host.controlled:
-        node = evaluate_node(curve, integration.governors[host.group], host.load, host.frequency, host.cap_w)
-        host.power_w, host.saturated = node.power_w, node.saturated
-        host.hidden_w = node.unclipped_w - node.power_w
-    else:
-        host.power_w = curve.idle_w + dynamic_power(curve, host.load)
+    host.load = load_of(curve, demand_of(host))
+    node = host_power(curve, integration.governors, host, host.load)
+    host.power_w, host.hidden_w, host.saturated = (
+        node.power_w,
+        node.unclipped_w - node.power_w,
+        node.saturated,
+    )
     parts = in_parts(host.power_w)
     raise_level(integration.channels[host.cluster], now_ms, parts - host.parts)
     host.parts = parts
     host.base_w = min(curve.idle_w, host.power_w) if host.demand_mhz > 0 else host.power_w
-    host.unserved = host.demand_mhz / curve.capacity_mhz - 1 if host.load == 1 else 0.0
+    host.unserved = demand_of(host) / curve.capacity_mhz - 1 if host.load == 1 else 0.0
+    if host.measured and not host.running:  # No task is there to catch up on what a low frequency delays.
+        host.unserved += host.load * (1 - host.frequency)
 
 
 @step
@@ -209,10 +210,14 @@ def _accrue_host(integration: _Integration, host: Record, now_ms: int) -> None:
         host.idle_j += host.base_w * seconds
     if host.demand_mhz > 0:
         host.j_per_mhz += (host.power_w - host.base_w) * seconds / host.demand_mhz
-        host.unserved_s += host.unserved * seconds
-        integration.busy_s[host.type, min(int(host.load * LOAD_BINS), LOAD_BINS - 1)] += seconds
     elif not host.running:
         host.j_per_core = host.j_per_mhz = 0.0  # Small sums keep their differences precise.
+    if host.load > 0:
+        integration.busy_s[host.type, min(int(host.load * LOAD_BINS), LOAD_BINS - 1)] += seconds
+        if host.running:
+            host.unserved_s += host.unserved * seconds
+        else:
+            host.lost_s += host.unserved * seconds
     if host.saturated:
         host.saturated_s += seconds
         host.hidden_j += host.hidden_w * seconds

@@ -1,12 +1,13 @@
 """Playing a trace again, and summing what its hosts contribute over time."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...codec import stored
 from ...jit import Array, Record, hot_step, record_type, step
-from ..layout import CAPPED, CHANGED_FREQUENCY, FINISHED, STARTED, THROTTLED
+from ..layout import CAPPED, CHANGED_FREQUENCY, FINISHED, MEASURED, STARTED, THROTTLED
 from ..trace import Trace
 
 # Levels are whole numbers of this many parts, so a sum is the same in any order and over any windows.
@@ -24,6 +25,8 @@ HOST_FIELDS = {
     "throttle_pct": "f8",
     "controlled": "?",
     "retired": "?",
+    "measured": "?",
+    "measured_mhz": "f8",
 }
 TASK_FIELDS = {"usage_mhz": "f8", "cores": "i8"}
 
@@ -52,6 +55,8 @@ def apply_event(event: Record, host: Record, tasks: Array) -> None:
         host.reserved_cores += change * task.cores
         host.demand_mhz = host.demand_mhz + (event.value - task.usage_mhz) if host.running else 0.0
         task.usage_mhz = event.value
+    elif event.kind == MEASURED:
+        host.measured, host.measured_mhz = not math.isnan(event.value), event.value
     elif event.kind == CHANGED_FREQUENCY:
         host.frequency = event.value
     elif event.kind == CAPPED:

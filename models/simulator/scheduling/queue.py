@@ -5,6 +5,7 @@ from ...units import SECOND_MS
 from ..engine.execution import start_task
 from ..layout import FITS, JOB_TOO_LARGE, NEVER, NONE, SKIPPED, TERMINATED, WAITING, Engine
 from ..placement.policies import judge_job, place_job
+from .pinned import line_up, serve_host
 
 
 @step
@@ -31,6 +32,9 @@ def release_task(engine: Engine, slot: int) -> None:
     clock, task = engine.clocks[0], engine.tasks[slot]
     if task.empty:
         task.state, task.finish_ms = SKIPPED, clock.now_ms
+    elif task.pinned:
+        line_up(engine, slot)
+        serve_host(engine, task.host)
     else:
         enqueue(engine, slot)
         request_pass(clock)

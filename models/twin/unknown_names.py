@@ -1,0 +1,65 @@
+"""Nodes and partitions that the input names, and that the topology lacks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from ..codec import stored
+from ..inputs.by_node import node_matrices
+from ..simulator.hardware.fleet import Fleet
+from ..simulator.layout import NONE
+from ..simulator.placement.recorded import recorded_hosts
+from ..site.hostlist import abridged
+from ..windowing.windows import Span
+
+_KEPT = 1000  # Names of each kind.
+_TEXTS = {
+    "nodes": "tasks ran on {}, which the topology lacks, and were placed on other hosts; add the missing "
+    "nodes to a host group's names, or leave their jobs out",
+    "partitions": "tasks ask for the partition {}, which no host group has, and were placed on any host; "
+    "add it to a host group's partitions, or leave its jobs out",
+    "readings": "power was read for {}, which the topology lacks, and was left out; add the missing nodes "
+    "to a host group's names, or send the site's total",
+    "loads": "load was measured on {}, which the topology lacks, and was left out; add the missing nodes "
+    "to a host group's names",
+}
+
+
+@stored
+@dataclass
+class UnknownNames:
+    found: dict[str, list[str]] = field(default_factory=dict)  # By kind.
+
+    def note(self, span: Span, fleet: Fleet) -> Iterator[str]:
+        """Gives the warning of each kind that this span is the first to have."""
+        for kind, names in _unknown_in(span, fleet).items():
+            if names:
+                known = self.found.get(kind, [])
+                self.found[kind] = sorted({*known, *names})[:_KEPT]
+                if not known:
+                    yield self._warning(kind)
+
+    def warnings(self) -> list[str]:
+        return [self._warning(kind) for kind in _TEXTS if kind in self.found]
+
+    def _warning(self, kind: str) -> str:
+        return _TEXTS[kind].format(abridged(self.found[kind]))
+
+
+def _unknown_in(span: Span, fleet: Fleet) -> dict[str, list[str]]:
+    unknown = {}
+    if fleet.named_hosts:
+        nodes = pa.chunked_array([span.tasks["node"].unique().drop_null()])
+        unknown["nodes"] = nodes.filter(recorded_hosts(fleet, nodes) == NONE).to_pylist()
+    if all(host.partitions for host in fleet.site.topology.hosts()):
+        known = set(fleet.site.topology.partitions)
+        asked = span.tasks.select(["partition", "node"])
+        texts = asked.filter(asked["node"].is_null())["partition"].unique().drop_null().to_pylist()
+        unknown["partitions"] = [text for text in texts if known.isdisjoint(text.split(","))]
+    for kind, table, column in [("readings", span.readings, "node_w"), ("loads", span.loads, "cpu_load")]:
+        labels = list({label for _, labels, _ in node_matrices(table, column) for label in labels})
+        unknown[kind] = [
+            label for label, number in zip(labels, fleet.numbers_of(labels), strict=True) if number < 0
+        ]
+    return unknown
