@@ -14,8 +14,8 @@ from . import accuracy, opendc, scaling, scenarios
 from .measure import SHADOWATT, cost_of
 from .workloads import busy_site
 
-# Modules with a command line of their own. The stream needs Java and Maven, and the dashboard Chromium.
-_ON_REQUEST = ("stream", "dashboard", "read_log")
+# Modules with a command line of their own. A stream needs Java and Maven, and the dashboard Chromium.
+_ON_REQUEST = ("stream", "dashboard", "read_log", "faults", "syncing")
 _DEFAULT = ("week", "queue", "weeks", "hosts", "help", "scenarios", "accuracy")
 
 
@@ -64,6 +64,8 @@ def _parts(options: argparse.Namespace, scratch: str) -> dict[str, Callable[[], 
         "stream": module("stream", *surf),
         "dashboard": module("dashboard", *surf),
         "read_log": module("read_log"),
+        "faults": module("faults"),
+        "syncing": module("syncing"),
     }
 
 

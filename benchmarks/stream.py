@@ -94,7 +94,12 @@ def _rows(table: Path) -> int:
 
 @contextmanager
 def following(
-    workload: str, address: str, out: Path, sites: int = 1, beam: Sequence[str] = ()
+    workload: str,
+    address: str,
+    out: Path,
+    sites: int = 1,
+    beam: Sequence[str] = (),
+    program: Sequence[str] = SHADOWATT,
 ) -> Iterator[Live]:
     listed = [{"name": f"site{n}", "topic_prefix": f"{out.name}.{n}."} for n in range(sites)]
     config = out.with_suffix(".yaml")
@@ -103,7 +108,7 @@ def following(
     with (
         Playback(workload, address, [site["topic_prefix"] for site in listed]) as playback,
         out.with_suffix(".log").open("wb") as log,
-        subprocess.Popen([*SHADOWATT, "stream", *flags], stdout=log, stderr=log) as stream,
+        subprocess.Popen([*program, "stream", *flags], stdout=log, stderr=log) as stream,
     ):
         try:
             yield Live(playback, stream, [out / site["name"] for site in listed])

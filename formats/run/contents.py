@@ -17,8 +17,8 @@ SUMMARY = "summary.json"
 REPORT = "report.html"
 STATUS = "status.json"
 SPARES = ".spare"  # Holds copies of the metadata and the settings.
-NEXT = ".next"  # Holds a run until it is complete and replaces the folder's.
-PREVIOUS = ".previous"  # Holds the run that a stream replaces, until that stream has results.
+NEXT = ".next-run"  # Holds a run until it is complete and replaces the folder's.
+PREVIOUS = ".previous-run"  # Holds the run that a stream replaces, until that stream has results.
 BRANCH_KINDS = ("references", "scenarios")
 
 Kind = Literal["header", "journal", "snapshot", "segment", "latest", "digest", "status", "archive", "scratch"]

@@ -50,10 +50,11 @@ def check_header(folder: str, name: str, storage: Storage) -> Any:
 
 def read_spare(folder: str, name: str, storage: Storage) -> bytes | None:
     """None where it is damaged, or the run is too old to have one."""
+    path = f"{folder}/{SPARES}/{name}"
+    data = storage.read(path) if storage.exists(path) else b""
     try:
-        data = storage.read(f"{folder}/{SPARES}/{name}")
         return unsealed(data) if verify(data) else None
-    except (OSError, ValueError):
+    except ValueError:
         return None
 
 

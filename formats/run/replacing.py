@@ -9,7 +9,7 @@ from .contents import METADATA, NEXT, PREVIOUS, SETTINGS, own_files, remove_file
 from .headers import mend_header, read_spare
 
 # A move first clears its target and then fills it. A file in this folder says which of the two is under way.
-_STEPS = ".steps"
+_STEPS = ".run-steps"
 _MOVES = {"install": (f"/{NEXT}", ""), "set-aside": ("", f"/{PREVIOUS}"), "put-back": (f"/{PREVIOUS}", "")}
 
 

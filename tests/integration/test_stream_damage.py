@@ -133,7 +133,7 @@ def test_a_stream_that_fails_before_its_first_window_puts_the_old_run_back(kafka
     assert shadowatt(*command).status == 0
 
     assert (len(Run(run_copy).tasks), (run_copy / "scenarios/mine.yaml").read_text()) == (1, "mine")
-    assert not (run_copy / ".previous").exists()
+    assert not (run_copy / ".previous-run").exists()
 
 
 def test_a_backfill_leaves_a_live_streams_folder_alone(kafka, topic_prefix, small_site, run_copy):
@@ -142,7 +142,7 @@ def test_a_backfill_leaves_a_live_streams_folder_alone(kafka, topic_prefix, smal
         feed.advance(0, 600)
     with following(kafka.address, run_copy, topic_prefix=topic_prefix, overwrite=True) as live:
         live.wait_for_status(lambda status: status.event_time)
-        live.wait_for(lambda: not (run_copy / ".previous").exists())
+        live.wait_for(lambda: not (run_copy / ".previous-run").exists())
 
         refused = shadowatt("backfill", small_site, "--out", run_copy, "--overwrite")
 

@@ -82,6 +82,9 @@ class _Remote:
         return sorted(path.removeprefix(prefix) for path in self._beginning_with(prefix))
 
     def move(self, source: str, target: str) -> None:
+        folder = target.rpartition("/")[0]
+        if FileSystems.get_filesystem(target).has_dirs() and not FileSystems.exists(folder):  # As in HDFS.
+            FileSystems.mkdirs(folder)
         FileSystems.rename([source], [target])
 
     def delete(self, path: str) -> None:

@@ -7,12 +7,12 @@ from ....models.inputs.tables import fragments_of
 from ....models.twin.synthetic import Recording
 from ...run.segments import to_parquet
 from ...run.writer import write_json
-from ...storage import LOCAL
+from ...storage import LOCAL, Storage
 
 _TIME = pa.timestamp("ms", "UTC")
 
 
-def write_workload(folder: str, recording: Recording) -> None:
+def write_workload(folder: str, recording: Recording, storage: Storage = LOCAL) -> None:
     tables = _tasks_and_fragments(
         recording.tasks, max(host.cpu.core_speed for host in recording.topology.hosts())
     )
@@ -25,8 +25,8 @@ def write_workload(folder: str, recording: Recording) -> None:
             {"timestamp": pa.array(carbon.times_ms, _TIME), "carbon_intensity": carbon.grams_per_kwh}
         )
     for name, table in tables.items():
-        LOCAL.write(f"{folder}/{name}.parquet", to_parquet(table))
-    write_json(f"{folder}/topology.json", recording.topology.as_written(), LOCAL)
+        storage.write(f"{folder}/{name}.parquet", to_parquet(table))
+    write_json(f"{folder}/topology.json", recording.topology.as_written(), storage)
 
 
 def _tasks_and_fragments(tasks: pa.Table, core_mhz: float) -> dict[str, pa.Table]:
