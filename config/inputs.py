@@ -70,15 +70,23 @@ class InputSettings(Schema):
     consumption_offset_ms: int | None = Field(default=None, ge=-limits.MAX_SPAN_MS, le=limits.MAX_SPAN_MS)
     """Added to relative meter times, in place of the value in `workload.yaml`."""
 
-    load_unit: Literal["fraction", "percent"] | None = None
-    """Whether full load is 1 or 100, where neither the header nor the values tell."""
+    load_unit: Literal["fraction", "percent", "cores"] | None = None
+    """Whether full load is 1, 100 or a host's number of cores, where neither header nor values tell."""
+    load_columns: Names | None = None
+    """The columns or series that hold the load, separated by commas; `*` stands for any text."""
+    load_timezone: Zone | None = None
+    """The load table's zone, where it differs from `timezone`."""
 
     carbon_basis: Annotated[Literal["lifecycle", "direct"], Metavar("BASIS")] = "lifecycle"
     """Which intensity of an Electricity Maps export to use."""
     carbon_column: str | None = None
     """The intensity column, in a table with several."""
+    carbon_unit: (
+        Annotated[Literal["g/kWh", "kg/kWh", "kg/MWh", "t/MWh", "lb/MWh"], Metavar("UNIT")] | None
+    ) = None
+    """The unit of a carbon table's values; by default the one that it states, and otherwise g/kWh."""
 
-    @field_validator("sacct_fields", "partition", "power_columns", mode="before")
+    @field_validator("sacct_fields", "partition", "power_columns", "load_columns", mode="before")
     @classmethod
     def _join_lists(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value

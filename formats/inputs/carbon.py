@@ -12,23 +12,21 @@ from ...config.inputs import InputSettings
 from ...models import limits
 from ...models.errors import InputError
 from ...models.site.carbon import CarbonTrace
-from ...models.units import to_iso
+from ...models.units import HOUR_MS, to_iso
 from ..parsing.documents import parse_json
-from ..parsing.findings import Findings, counted, listed
-from ..parsing.numbers import looks_numeric, numbers
-from ..parsing.series import is_time_name, time_column, time_columns, timed_rows
-from ..parsing.source_table import Column, Floats, SourceTable, key, words
+from ..parsing.findings import Findings, counted
+from ..parsing.series import START_WORDS, is_time_name, time_column, time_parts, timed_rows
+from ..parsing.source_table import Column, Floats, SourceTable
+from ..parsing.stored_tables import require_width
 from ..parsing.tables import read_sheet
 from ..parsing.text import extension, read_text
 from ..parsing.time_columns import TimeRules
+from .carbon_columns import in_grams_per_kwh, intensity_column, require_one_zone, rows_on_basis
 
 _CONSTANT = re.compile(
     r"\s*([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)\s*(g\w*/kWh)?\s*", re.IGNORECASE
 )
-_UNIT = re.compile(r"(?<![a-z])(g|kg|t|lbs?)[ _]?(?:co[2₂][-_ ]?e?q?)?[ _]?(?:/|per)[ _]?([km])wh")
-_GRAMS = {"g": 1.0, "kg": 1e3, "t": 1e6, "lb": 453.59237, "lbs": 453.59237}
-_BASIS_WORDS = {"lifecycle": {"lca", "life", "lifecycle"}, "direct": {"direct"}}
-_OTHER_INTENSITIES = {"forecast", "marginal", "production", "import", "export", "discharge"}
+_LONGEST_HOLD_MS = 3 * HOUR_MS
 
 
 def is_constant(carbon: str | Path | float) -> bool:
@@ -48,26 +46,23 @@ def read_carbon(
         sheet = read_sheet(path, is_time_name, findings, whole=False)
     if not len(sheet):
         raise InputError(f"{path}: there are no rows of carbon intensity")
-    _require_one_zone(sheet)
+    sheet = rows_on_basis(sheet, inputs.carbon_basis).tolerant(findings)
+    require_one_zone(sheet)
     # An intensity holds from its time on, so an interval's start is the time.
-    when = time_column(sheet, None, {"start", "from", "utc"}, "name the time column `timestamp`")
-    column = _intensity_column(sheet, inputs)
-    grams = numbers(sheet, column, inputs.decimal, _grams_per_kwh_beside) * (_grams_per_kwh(column.name) or 1)
+    when = time_column(sheet, None, START_WORDS, "name the time column `timestamp`")
+    column = intensity_column(sheet, inputs)
+    grams, unit = in_grams_per_kwh(sheet, column, inputs, findings)
     sheet.refuse(column, grams < 0, "is negative")
-    sheet.refuse(
-        column,
-        grams > limits.MAX_GRAMS_PER_KWH,
-        f"is over the limit of {limits.MAX_GRAMS_PER_KWH:,} gCO2/kWh",
-    )
-    if not _grams_per_kwh(column.name) and 0 < np.fmax.reduce(grams) < 2:
-        findings.warnings.append(
-            f"{path}: every intensity is below 2 gCO2/kWh; if these are kg, put kgCO2/kWh in the header"
-        )
+    over = grams > limits.MAX_GRAMS_PER_KWH
+    sheet.refuse(column, over, f"is over the limit of {limits.MAX_GRAMS_PER_KWH:,} gCO2/kWh")
     # OpenDC's traces give whole numbers as milliseconds, however small.
-    unit = "ms" if sheet.separator is None and pa.types.is_integer(when.values.type) else None
-    timed, times_ms, reading = timed_rows(sheet, when, TimeRules.of(inputs, unit=unit), findings)
-    findings.notes.append(f"{path}: carbon intensity from column {column.name!r}; {reading}")
-    return _steps(times_ms, grams[timed], str(path), findings)
+    in_ms = sheet.separator is None and pa.types.is_integer(when.values.type) and isinstance(path, Path)
+    rows = timed_rows(sheet, when, TimeRules.of(inputs, unit="ms" if in_ms else None), findings)
+    findings.notes.append(f"{path}: carbon intensity from column {column.name!r}, in {unit}; {rows.reading}")
+    uses = dict.fromkeys(sheet.names, "left out") | dict.fromkeys(time_parts(when), "the time")
+    uses[column.name] = f"carbon intensity, in {unit}"
+    findings.record_columns(f"carbon ({path.name})" if isinstance(path, Path) else "carbon", uses.items())
+    return _steps(rows.times_ms, np.where(over | (grams < 0), np.nan, grams)[rows.timed], str(path), findings)
 
 
 def _constant(text: str) -> CarbonTrace:
@@ -81,63 +76,26 @@ def _constant(text: str) -> CarbonTrace:
 
 
 def _from_api(path: Path) -> SourceTable:
-    """The answer of Electricity Maps' `history` or `past-range`."""
+    """The answer of Electricity Maps' `history` or `past-range`, or of WattTime's `historical`."""
     document = parse_json(read_text(path), path)
     rows = document.get("history", document.get("data")) if isinstance(document, dict) else document
-    if not isinstance(rows, list) or not all(isinstance(row, dict) and "datetime" in row for row in rows):
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise InputError(f"{path}: expected a `history` or `data` list with datetime and carbonIntensity")
-    names = ("datetime", "carbonIntensity", "zone")
-    cells = {name: pa.array([ascii(row.get(name)).strip("'") for row in rows], pa.string()) for name in names}
-    return SourceTable(str(path), [Column(name, values) for name, values in cells.items()])
-
-
-def _require_one_zone(sheet: SourceTable) -> None:
-    if (column := sheet.find("zone id", "zone")) and not pa.types.is_nested(column.values.type):
-        zones = [str(zone) for zone in column.values.unique().to_pylist() if zone not in (None, "", "None")]
-        if len(zones) > 1:
-            raise InputError(f"{sheet.source}: it holds the grid zones {listed(zones)}; keep the rows of one")
-
-
-def _intensity_column(sheet: SourceTable, inputs: InputSettings) -> Column:
-    if inputs.carbon_column:
-        return sheet.chosen(inputs.carbon_column, "--carbon-column")
-    times = {column.name for column in time_columns(sheet)} | {"column 1"}
-    others = [column for column in sheet.columns if column.name not in times]
-    numeric = [column for column in others if looks_numeric(column)]
-    named = [
-        c
-        for c in others
-        if re.search("intensity|gco2|co2.*wh", key(c.name))
-        and (c.name in [n.name for n in numeric] or not c.sample(1))
-    ]
-    found = named or [column for column in numeric if not re.search("percent|%", column.name.lower())]
-    found = _on_basis(found, inputs.carbon_basis, sheet.source)
-    # Beside the average of what was consumed, exports list forecasts and the like.
-    found = [column for column in found if not _OTHER_INTENSITIES & set(words(column.name))] or found
-    if len(found) == 1:
-        return found[0]
-    problem = "several columns may hold" if found else "no column holds"
-    names = [column.name for column in found] or sheet.names
-    raise InputError(f"{sheet.source}: {problem} the intensity, among {listed(names)}; give --carbon-column")
-
-
-def _on_basis(columns: list[Column], basis: str, source: str) -> list[Column]:
-    """The columns that name this basis, or else those that name none."""
-    other = "direct" if basis == "lifecycle" else "lifecycle"
-    stated = [column for column in columns if _BASIS_WORDS[basis] & set(words(column.name))]
-    unstated = [column for column in columns if not _BASIS_WORDS[other] & set(words(column.name))]
-    if columns and not stated and not unstated:
-        raise InputError(f"{source}: it has no {basis} intensity; give --carbon-basis {other}")
-    return stated or unstated
-
-
-def _grams_per_kwh(text: str) -> float | None:
-    unit = _UNIT.search(text.lower())
-    return _GRAMS[unit[1]] / (1 if unit[2] == "k" else 1000) if unit else None
-
-
-def _grams_per_kwh_beside(unit: str) -> float | None:
-    return 1.0 if unit == "g" or _grams_per_kwh(unit) == 1 else None
+    about = document.get("meta", document) if isinstance(document, dict) else {}
+    shared = (
+        {name: text for name, text in about.items() if isinstance(text, str)}
+        if isinstance(about, dict)
+        else {}
+    )
+    names = list(dict.fromkeys(name for row in [*rows, shared] for name in row))
+    require_width(len(names), path)
+    if "datetime" in names:  # Its other times say when a row was made.
+        names = [name for name in names if not name.endswith("At")]
+    cells = [[ascii(row.get(name, shared.get(name))).strip("'") for row in rows] for name in names]
+    return SourceTable(
+        str(path),
+        [Column(ascii(n)[1:-1], pa.array(c, pa.string())) for n, c in zip(names, cells, strict=True)],
+    )
 
 
 def _steps(times_ms: NDArray[np.int64], grams: Floats, source: str, findings: Findings) -> CarbonTrace:
@@ -159,5 +117,19 @@ def _steps(times_ms: NDArray[np.int64], grams: Floats, source: str, findings: Fi
             f"{source}: the last intensity holds through {counted((~known).sum(), 'empty row')}"
         )
     held = grams[np.maximum.accumulate(np.where(known, np.arange(len(grams)), 0))]
-    start = known.argmax()
-    return CarbonTrace(times_ms[start:], held[start:])
+    # Empty rows long after a value are left out, so that they count as a hole in the trace.
+    since_ms = times_ms - np.maximum.accumulate(np.where(known, times_ms, 0))
+    kept = (np.arange(len(known)) >= known.argmax()) & (since_ms <= _LONGEST_HOLD_MS)
+    return CarbonTrace(times_ms[kept], held[kept])
+
+
+def holes_in(trace: CarbonTrace, begin_ms: int, end_ms: int) -> list[tuple[int, int]]:
+    """The parts of a span, within the trace, for which it lacks several of its usual steps."""
+    steps_ms = np.diff(trace.times_ms)
+    usual_ms = int(np.quantile(steps_ms, 0.5, method="lower")) if len(steps_ms) else 0
+    rows = np.flatnonzero(steps_ms > max(3 * usual_ms, _LONGEST_HOLD_MS))
+    holes = [
+        (max(int(trace.times_ms[row]) + usual_ms, begin_ms), min(int(trace.times_ms[row + 1]), end_ms))
+        for row in rows
+    ]
+    return [(first_ms, last_ms) for first_ms, last_ms in holes if first_ms < last_ms]

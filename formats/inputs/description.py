@@ -11,6 +11,7 @@ from ..parsing.findings import counted, listed
 from ..parsing.source_table import pc
 from .extent import Extent
 from .load import Inputs
+from .power.description import describe_columns, describe_nodes
 from .power.gaps import usual_step_ms
 from .review import between, distinct_traces, power_range_w, span_of
 
@@ -33,7 +34,9 @@ def describe(inputs: Inputs) -> Iterator[Line]:
     if len(inputs.tasks):
         yield "Scheduling", f"policy {rules.policy}, queueing {rules.queueing}"
     yield from _meter(inputs.distant_readings or inputs.readings)
+    yield from describe_nodes("Load", inputs.loads, "cpu_load", "")
     yield from _carbon(inputs.site)
+    yield from describe_columns(inputs.facts.get("columns", {}))
     if len(inputs.controls):
         yield "Controls", f"{len(inputs.controls):,}, from {between(span_of(inputs.controls))}"
     if inputs.scenarios:
@@ -70,9 +73,10 @@ def _core_hours(inputs: Inputs, extent: Extent) -> Iterator[Line]:
 
 
 def _meter(readings: pa.Table) -> Iterator[Line]:
-    readings = readings.filter(readings["power_w"].is_valid())
+    yield from (nodes := list(describe_nodes("Node meters", readings, "node_w", " W")))
+    readings = readings.select(["time_ms", "power_w"]).filter(readings["power_w"].is_valid())
     if not len(readings):
-        yield "Meter", "none (--power), so nothing will be scored or calibrated"
+        yield from [] if nodes else [("Meter", "none (--power), so nothing will be scored or calibrated")]
         return
     step_ms, watts = usual_step_ms(readings["time_ms"].to_numpy()), readings["power_w"].to_numpy()
     every = f", every {step_ms / SECOND_MS:,.10g} s" if step_ms else ""

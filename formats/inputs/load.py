@@ -13,7 +13,6 @@ from ...config.settings import Settings
 from ...models.errors import InputError
 from ...models.inputs.scenario import Scenario
 from ...models.inputs.tables import CONTROLS, LOADS, READINGS, REJECTED
-from ...models.site.hostlist import NodeIndex
 from ...models.site.properties import require_property
 from ...models.site.site import Site
 from ...models.site.topology import Topology
@@ -160,14 +159,16 @@ def _read_measured(
     offset_ms = folder.consumption_offset_ms if given_ms is None else given_ms
     start = settings.services.simulator.start or to_datetime(0)
     origin_ms = (pc.min(tasks["submission_ms"]).as_py() if len(tasks) else to_ms(start)) + offset_ms
+    known = topology if "topology" in findings.files else None
     if path := inputs.power or folder.consumption:
         findings.files["power"] = str(path)
-        hosts = NodeIndex(topology.host_names()) if topology.has_names else None
-        readings = read_power(source_of(path), inputs, origin_ms, findings, hosts)
-    if inputs.load:
+        readings = read_power(source_of(path), inputs, origin_ms, findings, known)
+    if inputs.load and known:
         findings.files["load"] = str(inputs.load)
-        loads = read_load(
-            source_of(inputs.load), inputs, origin_ms, findings, NodeIndex(topology.host_names())
+        loads = read_load(source_of(inputs.load), inputs, origin_ms, findings, known)
+    elif inputs.load:
+        findings.warnings.append(
+            f"{inputs.load}: the load is not read without a topology, whose hosts it names"
         )
     return readings, loads
 

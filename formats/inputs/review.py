@@ -11,7 +11,9 @@ from ...models.site.topology import Topology
 from ...models.units import HOUR_MS, to_iso
 from ..parsing.findings import counted
 from ..parsing.source_table import Floats, to_numpy
+from .carbon import holes_in
 from .extent import Extent
+from .power.nodes import mean_node_power
 
 Span = tuple[int, int]
 
@@ -86,9 +88,10 @@ def review_meter(readings: pa.Table, extent: Extent, topology: Topology) -> Iter
     if ignored := (watts <= 0).sum():
         yield f"the meter shows 0 W or less in {counted(ignored, 'reading')}, which will not be scored"
     times_ms, watts = readings["time_ms"].to_numpy()[watts > 0], watts[watts > 0]
-    if not len(watts):
-        return
-    yield from _outside_the_topology(watts, topology)
+    if len(watts):
+        yield from _outside_the_topology(watts, topology)
+    else:
+        times_ms, watts = mean_node_power(readings)
     if extent.runs.any() and (hours := _shift_hours(times_ms, watts, extent)):
         yield (
             f"the meter seems shifted by whole hours: it follows the workload much better when moved "
@@ -148,6 +151,12 @@ def review_carbon(site: Site, run_ms: Span) -> Iterator[str]:
                 f"the carbon trace ({between((trace.times_ms[0], trace.times_ms[-1]))}) does not cover "
                 f"the run ({between(run_ms)}), only {np.floor(100 * covered_ms / length_ms):.0f}% of it; "
                 "its nearest value is used for the rest"
+            )
+        if holes := holes_in(trace, *run_ms):
+            yield (
+                f"the carbon trace has {counted(len(holes), 'hole')} in the run, over "
+                f"{sum(last - first for first, last in holes) / length_ms:.0%} of it; the longest is from "
+                f"{between(max(holes, key=lambda hole: hole[1] - hole[0]))}. The last value is used there"
             )
 
 

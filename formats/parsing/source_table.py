@@ -161,7 +161,7 @@ class SourceTable:
             f"{self.source}: {option}: there is no column {name!r}; {suggestion(name, self.names)}"
         )
 
-    def position(self, row: int) -> str:
+    def position(self, row: int | np.integer) -> str:
         if self.lines is None:
             return f"row {row + 1}"
         return f"{'line' if self.separator else 'row'} {self.lines[row]}"

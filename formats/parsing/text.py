@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ from .source_table import pc
 from .workbooks import is_workbook, workbook_as_csv
 
 _BLOCK_CHARACTERS = 2**23
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]  # By preference.
 
 
 def _only_member(path: Path, mode: str = "rb") -> Any:
@@ -75,11 +76,11 @@ def _opened(path: Path) -> Iterator[TextIO]:
         if is_workbook(extension(path)):
             yield io.StringIO(workbook_as_csv(file, str(path))[0])
             return
-        match = charset_normalizer.from_bytes(file.read(2**22), cp_isolation=_ENCODINGS, threshold=1).best()
-        if match is None:
-            raise InputError(f"{path}: this is not text; save it as CSV in UTF-8")
+        # Job names may be as untidy as they like, so no encoding is ruled out for what it gives.
+        fitting = charset_normalizer.from_bytes(file.read(2**22), cp_isolation=_ENCODINGS, threshold=math.inf)
+        encoding = min((match.encoding for match in fitting), key=_ENCODINGS.index, default="utf_8")
         file.seek(0)
-        yield io.TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig"), errors="replace")
+        yield io.TextIOWrapper(file, encoding.replace("utf_8", "utf_8_sig"), errors="replace")
 
 
 def text_blocks(path: Path, limit: int, size: int = _BLOCK_CHARACTERS) -> Iterator[str]:

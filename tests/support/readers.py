@@ -10,6 +10,7 @@ from shadowatt.formats.inputs.load import load_inputs
 from shadowatt.formats.inputs.power.meter import read_power
 from shadowatt.formats.parsing.findings import Findings
 from shadowatt.models.errors import InputError
+from shadowatt.models.site.topology import Topology
 from support.workloads import host
 
 EIGHT_O_CLOCK_MS = 1_741_852_800_000  # 2025-03-13T08:00:00Z
@@ -50,6 +51,27 @@ def timed(header, *rows, minutes=5):
     return f"{header}\n{''.join(lines)}"
 
 
+def prometheus(*series, **answer):
+    """A range query's answer from (labels, values), 30 s apart from 08:00 on. None is no sample."""
+    result = [
+        {
+            "metric": labels,
+            "values": [[1_741_852_800 + 30 * n, str(v)] for n, v in enumerate(values) if v is not None],
+        }
+        for labels, values in series
+    ]
+    return json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}, **answer})
+
+
+def wide(**columns):
+    """A table with a column for each keyword."""
+    rows = (
+        ",".join("" if cell is None else str(cell) for cell in row)
+        for row in zip(*columns.values(), strict=True)
+    )
+    return timed(",".join(["time", *columns]), *rows)
+
+
 class Files:
     """A folder to write inputs into."""
 
@@ -67,11 +89,15 @@ class Files:
         topology = self.write("site.json", site or site_json())
         return load_inputs(self.write(name, content), Settings().with_options(topology=topology, **options))
 
-    def meter(self, content, name="meter.csv", **options):
-        """Watts by seconds since 08:00, which relative times also count from."""
+    def measured(self, read, content, name="meter.csv", site=None, **options):
         self.findings = Findings()
         inputs = Settings().with_options(**options).inputs
-        table = read_power(self.write(name, content), inputs, EIGHT_O_CLOCK_MS, self.findings)
+        topology = site and Topology.model_validate_json(site)
+        return read(self.write(name, content), inputs, EIGHT_O_CLOCK_MS, self.findings, topology)
+
+    def meter(self, content, name="meter.csv", **options):
+        """Watts by seconds since 08:00, which relative times also count from."""
+        table = self.measured(read_power, content, name, **options)
         return {
             (row["time_ms"] - EIGHT_O_CLOCK_MS) / 1000: row["power_w"] and round(row["power_w"], 6)
             for row in table.to_pylist()

@@ -1,6 +1,6 @@
 """Channels brought onto one set of times, and what is done where some of them have no value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,19 +10,31 @@ from ....models.errors import InputError
 from ...parsing.findings import Findings, counted, listed
 from ...parsing.source_table import Floats, Mask
 from .channels import Channel
+from .outages import Outages
 
 _MOST_ROWS_LOST = 0.2
 
 
 @dataclass(frozen=True)
 class Grid:
-    names: list[str]
+    channels: list[Channel]
     times_ms: NDArray[np.int64]
-    values: Floats  # By channel and time.
+    counter: bool
+    staggered: bool = False
+    filled: Mask | None = None  # The times at which a gap is filled.
 
-    def only(self, channels: Mask) -> "Grid":
-        names = [name for name, kept in zip(self.names, channels, strict=True) if kept]
-        return Grid(names, self.times_ms, self.values[channels])
+    def values(self, channel: Channel) -> Floats:
+        if self.staggered:
+            values = _interpolated(channel, self.times_ms, self.counter)
+        elif len(channel.times_ms) == len(self.times_ms):
+            values = channel.read()
+        else:
+            values = np.full(len(self.times_ms), np.nan)
+            values[np.searchsorted(self.times_ms, channel.times_ms)] = channel.read()
+        return values if self.filled is None else _filled(self, values, np.isnan(values) & self.filled)
+
+    def names(self, some: Mask) -> list[str]:
+        return [self.channels[number].name for number in np.flatnonzero(some)]
 
 
 def usual_step_ms(times_ms: NDArray[np.int64]) -> int:
@@ -32,7 +44,9 @@ def usual_step_ms(times_ms: NDArray[np.int64]) -> int:
 
 def on_one_grid(channels: list[Channel], counter: bool, source: str, findings: Findings) -> Grid:
     longest = max((channel.times_ms for channel in channels), key=len)
-    others = [channel.times_ms for channel in channels if not np.array_equal(channel.times_ms, longest)]
+    others = [
+        c.times_ms for c in channels if c.times_ms is not longest and not np.array_equal(c.times_ms, longest)
+    ]
     times_ms = np.unique(np.concatenate([longest, *others]))
     staggered = len(times_ms) > 1.5 * len(longest) and usual_step_ms(times_ms) < usual_step_ms(longest)
     if staggered:
@@ -47,49 +61,57 @@ def on_one_grid(channels: list[Channel], counter: bool, source: str, findings: F
         raise InputError(
             f"{source}: its rows times its columns are over the limit of {limits.MAX_METER_VALUES:,} values"
         )
-    values = np.full((len(channels), len(times_ms)), np.nan)
-    for row, channel in zip(values, channels, strict=True):
-        if staggered:
-            row[:] = _interpolated(channel, times_ms, counter)
-        else:
-            row[np.searchsorted(times_ms, channel.times_ms)] = channel.values
-    if len(channels) > 1:
-        values[values < 0] = np.nan  # Management controllers report -1 when they have no value.
-    return Grid([channel.header.name for channel in channels], times_ms, values)
+    return Grid(channels, times_ms, counter, staggered)
 
 
 def _interpolated(channel: Channel, times_ms: NDArray[np.int64], counter: bool) -> Floats:
     """NaN outside the channel, across a gap in it, and across a counter's reset."""
-    own = channel.times_ms
+    own, values = channel.times_ms, channel.read()
     after = np.minimum(np.searchsorted(own, times_ms), len(own) - 1)
     before = np.maximum(np.searchsorted(own, times_ms, side="right") - 1, 0)
     broken = own[after] - own[before] > 1.5 * usual_step_ms(own)
-    broken |= counter & (channel.values[after] < channel.values[before])
-    return np.where(broken, np.nan, np.interp(times_ms, own, channel.values, left=np.nan, right=np.nan))
+    broken |= counter & (values[after] < values[before])
+    return np.where(broken, np.nan, np.interp(times_ms, own, values, left=np.nan, right=np.nan))
 
 
-def settle_gaps(grid: Grid, policy: str | None, counter: bool, source: str, findings: Findings) -> Grid:
-    """Applies `--power-missing`. The rows that still lack a value are dropped by the caller."""
-    missing = np.isnan(grid.values)
-    if missing.all():
-        raise InputError(f"{source}: no row has a value in {listed(grid.names)}")
-    missing = missing[:, ~missing.all(axis=0)]  # A row without any value is lost under every policy.
+def settle_gaps(grid: Grid, policy: str | None, source: str, findings: Findings) -> tuple[Grid, Mask]:
+    """Applies `--power-missing`, and gives the times at which every channel then has a value."""
+    gaps = np.empty((len(grid.channels), len(grid.times_ms)), bool)
+    for row, channel in zip(gaps, grid.channels, strict=True):
+        row[:] = np.isnan(grid.values(channel))
+    if gaps.all():
+        raise InputError(f"{source}: no row has a value in {listed([c.name for c in grid.channels])}")
+    some = ~gaps.all(axis=0)  # A row without any value is lost under every policy.
+    missing = gaps if some.all() else gaps[:, some]
     if policy == "exclude-columns" and missing.any():
-        return _without(grid, _worst_channels(missing), source, findings)
+        worst = _worst_channels(missing)
+        return _without(grid, worst, source, findings), np.asarray(~gaps[~worst].any(axis=0))
+    outages = Outages(grid.times_ms[some])
+    for channel, row in zip(grid.channels, missing, strict=True):
+        if not row.all():
+            outages.watch(channel.name, row, "has no value", at_edges=True)
     if policy == "fill" and missing.any():
-        return _filled(
-            _without(grid, np.asarray(missing.all(axis=1)), source, findings), counter, source, findings
+        silent = np.asarray(missing.all(axis=1))
+        grid, filled = replace(_without(grid, silent, source, findings), filled=some), missing[~silent]
+        findings.notes.append(
+            f"{source}: filled {counted(filled.sum(), 'missing value')} ({filled.mean():.1%})"
         )
+        effect = (
+            "there is no reading then" if grid.counter else "its nearest value is used, which may be far off"
+        )
+        outages.report(source, effect, findings)
+        return grid, ~np.any([np.isnan(grid.values(channel)) for channel in grid.channels], axis=0)
     lost = missing.any(axis=0).mean()
     if lost == 1 or (policy is None and lost > _MOST_ROWS_LOST):
         shares = missing.mean(axis=1)
         worst = [index for index in np.argsort(-shares, kind="stable")[:5] if shares[index]]
         raise InputError(
             f"{source}: {lost:.0%} of the rows lack a value in some column, worst of all "
-            f"{', '.join(f'{grid.names[index]!r} ({shares[index]:.0%})' for index in worst)}. Give "
+            f"{', '.join(f'{grid.channels[index].name!r} ({shares[index]:.0%})' for index in worst)}. Give "
             "--power-missing drop (lose those rows), fill (keep a column's last value) or exclude-columns"
         )
-    return grid
+    outages.report(source, "there is no reading then", findings)
+    return grid, np.asarray(~gaps.any(axis=0))
 
 
 def _worst_channels(missing: Mask) -> Mask:
@@ -107,20 +129,16 @@ def _without(grid: Grid, channels: Mask, source: str, findings: Findings) -> Gri
     if channels.any():
         findings.warnings.append(
             f"{source}: {channels.sum():,} of {len(channels):,} columns are left out for their gaps, so the "
-            f"readings lack their power: {listed(grid.only(channels).names)}"
+            f"readings lack their power: {listed(grid.names(channels))}"
         )
-    return grid.only(~channels)
+    return replace(grid, channels=[grid.channels[number] for number in np.flatnonzero(~channels)])
 
 
-def _filled(grid: Grid, counter: bool, source: str, findings: Findings) -> Grid:
-    gaps = np.isnan(grid.values)
-    gaps &= ~gaps.all(axis=0)
-    for values, gap in zip(grid.values, gaps, strict=True):
-        known = np.flatnonzero(~np.isnan(values))
-        if counter:  # A counter that kept its last value would read as no power, and then as double.
-            at_ms, known_ms = grid.times_ms[gap], grid.times_ms[known]
-            values[gap] = np.interp(at_ms, known_ms, values[known], left=np.nan, right=np.nan)
-        else:
-            values[gap] = values[known[np.maximum(np.searchsorted(known, np.flatnonzero(gap)) - 1, 0)]]
-    findings.notes.append(f"{source}: filled {counted(gaps.sum(), 'missing value')} ({gaps.mean():.1%})")
-    return grid
+def _filled(grid: Grid, values: Floats, gap: Mask) -> Floats:
+    known, values = np.flatnonzero(~np.isnan(values)), values.copy()
+    if grid.counter:  # A counter that kept its last value would read as no power, and then as double.
+        at_ms, known_ms = grid.times_ms[gap], grid.times_ms[known]
+        values[gap] = np.interp(at_ms, known_ms, values[known], left=np.nan, right=np.nan)
+    else:
+        values[gap] = values[known[np.maximum(np.searchsorted(known, np.flatnonzero(gap)) - 1, 0)]]
+    return values

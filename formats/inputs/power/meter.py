@@ -1,204 +1,228 @@
-"""A meter's file as a READINGS table: the site's watts, one row a time."""
+"""A meter's file as a READINGS table: the site's watts or each node's, one row a time."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ....config.given_table import Source
 from ....config.inputs import InputSettings, PowerKind
-from ....models import limits
 from ....models.errors import InputError
-from ....models.inputs.by_node import node_columns
 from ....models.inputs.tables import READINGS, table_of
 from ....models.site.hostlist import NodeIndex
-from ....models.units import SECOND_MS, to_iso
+from ....models.site.topology import Topology
 from ...parsing.findings import Findings, counted, listed
-from ...parsing.series import is_time_name, time_column, timed_rows
-from ...parsing.source_table import Column, Floats, Mask, SourceTable, key, words
-from ...parsing.tables import is_text, read_sheet
-from ...parsing.text import extension, first_lines, read_text
-from ...parsing.time_columns import TimeRules
-from ...parsing.times import zone_named
-from .channels import Channel, Rows, label_rows, read_channels
-from .gaps import Grid, on_one_grid, settle_gaps, usual_step_ms
-from .nodes import host_in, report_strangers, report_unmeasured
-from .prometheus import parse_prometheus
-
-_KINDS = {"power": "power", "interval": "the amount in each interval", "counter": "an energy counter"}
-
-Times = NDArray[np.int64]
-SetAside = Callable[[Times, str], None]
-
-
-def timed_table(
-    path: Source, inputs: InputSettings, origin_ms: int, findings: Findings
-) -> tuple[SourceTable, Column, Times, tuple[list[Column], list[str], Rows], str] | None:
-    sheet = _read_table(path, inputs, findings)
-    if not len(sheet):
-        findings.warnings.append(f"{path}: there are no readings in this file, so nothing is compared")
-        return None
-    when = time_column(sheet, inputs.power_time_column, {"end", "to", "utc"}, "give --power-time-column")
-    label_columns, labels, label_of_row = label_rows(sheet, when, inputs)
-    zone = zone_named(inputs.power_timezone or inputs.timezone)
-    rules = TimeRules.of(inputs, zone=zone, unit=inputs.power_time_unit, origin_ms=origin_ms)
-    timed, times_ms, reading = timed_rows(sheet, when, rules, findings, label_of_row)
-    return sheet.where(timed), when, times_ms, (label_columns, labels, label_of_row[timed]), reading
+from ...parsing.series import is_periods
+from .by_name import Uses, asked_for, candidates, require_one_metric
+from .channels import Channel, column_uses, places_in
+from .choice import Choice
+from .counters import CounterRepairs
+from .energy import KINDS, kind_of
+from .evidence import Evidence, evidence_of, sample_times
+from .gaps import on_one_grid, settle_gaps
+from .headers import Header, is_only_a_quantity
+from .hosts import PowerRange
+from .nodes import node_readings, report_strangers, report_unmeasured, review_node_power, site_meter_among
+from .site_sum import site_power
+from .successors import joined
+from .timed_table import TimedTable, read_measurements, with_times
+from .units import PowerChannels
 
 
 def read_power(
-    path: Source, inputs: InputSettings, origin_ms: int, findings: Findings, hosts: NodeIndex | None = None
+    source: Source,
+    inputs: InputSettings,
+    origin_ms: int,
+    findings: Findings,
+    topology: Topology | None = None,
 ) -> pa.Table:
-    """Times that are small numbers count from `origin_ms`. Columns that name `hosts` are kept apart."""
-    if not (timed := timed_table(path, inputs, origin_ms, findings)):
+    """Times that are small numbers count from `origin_ms`. Columns that name hosts are kept apart."""
+    sheet = read_measurements(source, inputs.power_time_column, findings)
+    if not len(sheet):
+        findings.warnings.append(f"{source}: there are no readings in this file, so nothing is compared")
         return READINGS.empty_table()
-    sheet, when, times_ms, labelling, reading = timed
-    channels = read_channels(sheet, times_ms, labelling, inputs, findings)
-    owners = [hosts and host_in(channel.header.name, hosts) for channel in channels]
-    nodes = [owner for owner in owners if owner]
-    if hosts and nodes and len(set(nodes)) == len(nodes) and _kind(channels, inputs, sheet.source) == "power":
-        strangers = [c.header.name for c, owner in zip(channels, owners, strict=True) if not owner]
-        report_strangers(strangers, "--power-columns", sheet.source, findings)
-        report_unmeasured(nodes, hosts, sheet.source, findings)
-        channels = [channel for channel, owner in zip(channels, owners, strict=True) if owner]
-        findings.notes.append(f"{path}: read the power of {counted(len(nodes), 'node')}; {reading}")
-        grid = on_one_grid(channels, False, sheet.source, findings)
-        layout, node_w = node_columns(nodes, grid.values.T)
-        return table_of(READINGS, time_ms=grid.times_ms, averaged=False, nodes=layout, node_w=node_w)
-    kind = _kind(channels, inputs, sheet.source)
-    findings.notes.append(f"{path}: {_described(channels, kind)}; {reading}")
-    grid = on_one_grid(channels, kind == "counter", sheet.source, findings)
-    if not inputs.power_columns:
-        _refuse_unnamed_total(grid, sheet.source)
-    grid = settle_gaps(grid, inputs.power_missing, kind == "counter", sheet.source, findings)
-
-    def set_aside(at_ms: Times, reason: str) -> None:
-        distinct, first_rows = np.unique(times_ms, return_index=True) if len(at_ms) else (at_ms, at_ms)
-        positions = [sheet.position(row) for row in first_rows[np.searchsorted(distinct, at_ms)]]
-        findings.set_aside(sheet.source, reason, positions, [to_iso(time_ms) for time_ms in at_ms])
-
-    set_aside(grid.times_ms[np.isnan(grid.values).any(axis=0)], "a value is missing, so there is no reading")
-    if kind == "counter":
-        times, watts = _from_counters(grid, set_aside)
-    elif kind == "interval":
-        at_start = bool({"start", "from", "begin"} & set(words(when.name)))
-        times, watts = _from_intervals(grid, channels[0].header.quantity == "energy", at_start, set_aside)
-    else:
-        times, watts = grid.times_ms, grid.values.sum(axis=0)
-    return _readings(times, watts, kind != "power", sheet.source, findings)
+    hosts = NodeIndex(topology.host_names()) if topology and topology.has_names else None
+    table = with_times(sheet, inputs, origin_ms, hosts, findings)
+    return _Meter(table, inputs, hosts, PowerRange.of(topology) if topology else None).readings()
 
 
-def _read_table(path: Source, inputs: InputSettings, findings: Findings) -> SourceTable:
-    def is_time(name: str) -> bool:
-        return key(name) == key(inputs.power_time_column) if inputs.power_time_column else is_time_name(name)
+class _Meter:
+    def __init__(
+        self, table: TimedTable, inputs: InputSettings, hosts: NodeIndex | None, site: PowerRange | None
+    ) -> None:
+        self.table, self.inputs, self.hosts, self.site = table, inputs, hosts, site
+        self.source, self.findings = table.source, table.findings
+        self.places = places_in(table, hosts, bool(inputs.power_columns))
+        self.channels = PowerChannels(table, self.places, inputs)
+        self.uses: Uses = {}
+        self.choice = Choice(self.source, self.uses, self.findings)
+        self.repairs = CounterRepairs()
 
-    if isinstance(path, Path) and is_text(path):
-        opening = "".join(first_lines(path))[:1000].lstrip().removeprefix("[").lstrip()
-        if opening.startswith("{") or extension(path) == ".json":
-            return parse_prometheus(read_text(path), path, findings)
-    return read_sheet(path, is_time, findings, whole=False)
+    def readings(self) -> pa.Table:
+        headers = [place.header for place in self.places]
+        if patterns := self.inputs.power_columns:
+            self.uses |= {header.name: "left out: not among --power-columns" for header in headers}
+            headers = asked_for(headers, patterns, "--power-columns", self.source)
+            if {"power", "energy"} <= {header.quantity for header in headers}:
+                raise InputError(
+                    f"{self.source}: --power-columns names both power and energy, which cannot be summed"
+                )
+        of_hosts = self._by_name([header for header in headers if header.host])
+        others = self._by_name([header for header in headers if not header.host])
+        if self.hosts and self.site and of_hosts and self._are_meters(of_hosts, others):
+            return self._by_node(of_hosts, others, self.hosts, self.site)
+        if not others:
+            found = f", only {listed([header.name for header in headers])}" if headers else ""
+            raise InputError(f"{self.source}: no column holds power or energy{found}; give --power-columns")
+        return self._summed(others)
 
+    def _by_name(self, headers: list[Header]) -> list[Header]:
+        return headers if self.inputs.power_columns else candidates(headers, self.inputs, self.uses)
 
-def _kind(channels: list[Channel], inputs: InputSettings, source: str) -> PowerKind:
-    header = channels[0].header
-    if inputs.power_kind == ("counter" if header.quantity == "power" else "power"):
-        raise InputError(
-            f"{source}: {header.name!r} is in {header.unit}, which does not go with "
-            f"--power-kind {inputs.power_kind}; correct that or give --power-unit"
-        )
-    if inputs.power_kind or header.quantity == "power":
-        return inputs.power_kind or "power"
-    steps = np.concatenate([np.diff(channel.values[~np.isnan(channel.values)]) for channel in channels])
-    if len(steps) > 1 and ((steps < 0).mean() > 1 / 3 or not steps.any()):  # No counter behaves so.
-        return "interval"
-    if all(channel.header.says_counter for channel in channels):
-        return "counter"
-    raise InputError(
-        f"{source}: {header.name!r} is energy. Is it a counter that keeps rising, or the energy of each "
-        "interval, as in OpenDT? Give --power-kind counter or --power-kind interval"
-    )
+    def _are_meters(self, of_hosts: list[Header], others: list[Header]) -> bool:
+        """Beside a column that is called power, those that only name hosts may hold load or temperature."""
+        if self.inputs.power_columns or of_hosts[0].quantity != "unstated" or not self.site:
+            return True
+        if not others or others[0].quantity == "unstated":
+            return True
+        values = np.concatenate([channel.read() for channel in self.channels.of(of_hosts[:20])])
+        if (values >= max(0.8 * self.site.hosts_w.min(), 1)).mean() > 0.5:
+            return True
+        self.uses |= {
+            header.name: "left out: it states no unit, and is too low for watts" for header in of_hosts
+        }
+        return False
 
+    def _read(self, headers: list[Header], kind: PowerKind | None = None) -> tuple[list[Channel], PowerKind]:
+        channels = self.channels.of(headers)
+        self.channels.report(headers, channels)
+        in_periods = is_periods(self.table.when)
+        kind = kind or kind_of(channels, self.inputs.power_kind, in_periods, self.site, self.source)
+        if len(channels) > 1:  # Management controllers report -1 when they have no value.
+            channels = [
+                channel.mapped(lambda values: np.where(values < 0, np.nan, values)) for channel in channels
+            ]
+        return [*map(self.repairs.repaired, channels)] if kind == "counter" else channels, kind
 
-def _described(channels: list[Channel], kind: str) -> str:
-    names = listed([channel.header.name for channel in channels], 3)
-    units = " and ".join(sorted({str(channel.header.unit) for channel in channels}))
-    what = names if len(channels) == 1 else f"the sum of {counted(len(channels), 'column')} ({names})"
-    return f"read {what} as {_KINDS[kind]}, in {units}"
-
-
-def _refuse_unnamed_total(grid: Grid, source: str) -> None:
-    """A feed that is listed beside its outlets equals their sum, apart from a steady loss."""
-    if len(grid.names) < 3:
-        return
-    values = grid.values[:, :: max(1, len(grid.times_ms) // 1000)]
-    index = int(np.nansum(values, axis=1).argmax())
-    values = values[:, ~np.isnan(values).any(axis=0)]
-    if not values.size or values[index].min() <= 0:
-        return
-    largest = values[index]
-    excess = 2 * largest - values.sum(axis=0)
-    follows = len(largest) > 2 and excess.std() < 0.2 * largest.std()
-    tolerance = 0.1 if follows else 0.005 if len(grid.names) > 4 else -1
-    if np.median(np.abs(excess) / largest) <= tolerance:
-        raise InputError(
-            f"{source}: {grid.names[index]!r} equals the sum of the other columns, and a total is never "
-            "summed with its parts; choose with --power-columns ('*' sums all)"
+    def _evidence(self, channels: Sequence[Channel], kind: PowerKind, site: PowerRange | None) -> Evidence:
+        stated = {place.header.name: place.header for place in self.places}
+        headers = [stated[channel.name] for channel in channels]
+        return evidence_of(
+            headers, channels, kind, sample_times(self.table.times_ms, kind, len(stated)), site
         )
 
+    def _chosen(self, channels: list[Channel], kind: PowerKind, site: PowerRange | None) -> list[Channel]:
+        if self.inputs.power_columns or len(channels) < 2:
+            return channels
+        names = {header.name for header in self.choice.summed(self._evidence(channels, kind, site))}
+        return [channel for channel in channels if channel.name in names]
 
-def _from_counters(grid: Grid, set_aside: SetAside) -> tuple[Times, Floats]:
-    whole = ~np.isnan(grid.values).any(axis=0)
-    times_ms, rises_j = grid.times_ms[whole], np.diff(grid.values[:, whole], axis=1)
-    reset = (rises_j < 0).any(axis=0)
-    # A counter that reads 0 for one row and then goes on was never reset.
-    levels = grid.values[:, whole]
-    rebound = np.zeros_like(reset)
-    rebound[1:] = ((levels[:, 1:-1] == 0) & (levels[:, :-2] > 0) & (levels[:, 2:] >= levels[:, :-2])).any(
-        axis=0
-    )
-    set_aside(times_ms[1:][reset | rebound], "the counter was reset, so this interval has no reading")
-    watts = np.where(reset | rebound, np.nan, rises_j.sum(axis=0) * SECOND_MS / np.diff(times_ms))
-    return times_ms, np.concatenate([[np.nan], watts])[: len(times_ms)]
+    def _summed(self, headers: list[Header]) -> pa.Table:
+        if not self.inputs.power_columns:
+            require_one_metric(headers, self.source)
+        channels, kind = self._read(headers)
+        channels = joined(channels, kind == "counter", self.uses)
+        if not self.inputs.power_columns:
+            self._review_left_out(headers, channels, kind)
+        channels = self._chosen(channels, kind, self.site)
+        if self.hosts and len(channels) > 1 and len(channels) * 2 > len(self.hosts.names):
+            self.findings.warnings.append(
+                f"{self.source}: no column names a host of the topology, so they are summed. If they are "
+                f"nodes' meters, make {channels[0].name!r} and the like agree with the topology's `names`, "
+                f"such as {self.hosts.names[0]!r}"
+            )
+        grid = on_one_grid(channels, kind == "counter", self.source, self.findings)
+        grid, whole = settle_gaps(grid, self.inputs.power_missing, self.source, self.findings)
+        self.uses |= {channel.name: "left out: it has gaps" for channel in set(channels) - set(grid.channels)}
+        times_ms, watts = site_power(grid, whole, kind, self.table)
+        names = listed([channel.name for channel in grid.channels], 8)
+        what = (
+            names
+            if len(grid.channels) == 1
+            else f"the sum of {counted(len(grid.channels), 'column')} ({names})"
+        )
+        self._report(grid.channels, kind, what)
+        keep = ~np.isnan(watts)
+        if kind != "power":  # A row without power stays where it starts the interval of the next.
+            keep[:-1] |= ~np.isnan(watts[1:])
+        if not keep.any():
+            self.findings.warnings.append(f"{self.source}: no row gives a reading, so nothing is compared")
+            return READINGS.empty_table()
+        return table_of(READINGS, time_ms=times_ms[keep], power_w=watts[keep], averaged=kind != "power")
 
+    def _review_left_out(self, headers: list[Header], channels: list[Channel], kind: PowerKind) -> None:
+        doubted = "other" if headers[0].quantity == "unstated" else "unstated"
+        left = [p.header for p in self.places if p.header.quantity == doubted and not p.header.host]
+        read = set(headers)
+        left = [header for header in left if header not in read and not is_only_a_quantity(header.name)]
+        if doubted == "unstated" and left and len(headers) > 1:
+            names = listed([header.name for header in left])
+            self.findings.warnings.append(
+                f"{self.source}: not part of the reading: {names} (see --power-columns)"
+            )
+        elif left:
+            alike = self.channels.of([replace(header, unit=channels[0].header.unit) for header in left[:50]])
+            try:
+                values = self._evidence(alike, kind, None).watts
+            except InputError:  # They are not even numbers.
+                return
+            self.choice.review_left_out(
+                self._evidence(channels, kind, self.site), list(zip(left, values, strict=False))
+            )
 
-def _from_intervals(grid: Grid, is_energy: bool, at_start: bool, set_aside: SetAside) -> tuple[Times, Floats]:
-    """The interval at the edge of the file is taken to have the usual length."""
-    step_ms, amounts = usual_step_ms(grid.times_ms), grid.values.sum(axis=0)
-    if not step_ms:
-        set_aside(grid.times_ms, "one row does not tell how long its interval is")
-        return grid.times_ms[:0], amounts[:0]
-    first, last = grid.times_ms[:1], grid.times_ms[-1:]
-    edges_ms = np.concatenate(
-        [grid.times_ms, last + step_ms] if at_start else [first - step_ms, grid.times_ms]
-    )
-    lengths_ms = np.diff(edges_ms)
-    watts = amounts * SECOND_MS / lengths_ms if is_energy else amounts
-    doubtful = _after_lost_rows(amounts, lengths_ms / step_ms, is_energy)
-    set_aside(grid.times_ms[doubtful], "rows are missing next to this one, so its interval is unknown")
-    return edges_ms, np.concatenate([[np.nan], np.where(doubtful, np.nan, watts)])
+    def _by_node(
+        self, of_hosts: list[Header], others: list[Header], hosts: NodeIndex, site: PowerRange
+    ) -> pa.Table:
+        counts = Counter(header.host for header in of_hosts)
+        if not self.inputs.power_columns:
+            require_one_metric([header for header in of_hosts if counts[header.host] > 1], self.source)
+        channels, kind = self._read(of_hosts)
+        shared = joined([c for c in channels if counts[c.header.host] > 1], kind == "counter", self.uses)
+        numbers = sorted({hosts.number_of(str(channel.header.host)) or 0 for channel in shared})
+        if len(shared) > len(numbers):
+            shared = self._chosen(shared, kind, PowerRange(site.hosts_w[numbers]))
+        channels = [channel for channel in channels if counts[channel.header.host] == 1] + shared
+        meter = self._site_meter(others, channels, kind)
+        grid = on_one_grid(channels + meter, kind == "counter", self.source, self.findings)
+        readings = node_readings(grid, kind, self.table)
+        measured = list(dict.fromkeys(str(channel.header.host) for channel in channels))
+        beside = f", and of the site ({listed([channel.name for channel in meter])})," if meter else ""
+        self._report(grid.channels, kind, f"the meters of {counted(len(measured), 'node')}{beside}")
+        report_unmeasured(measured, hosts, self.source, self.findings)
+        self.findings.warnings += review_node_power(readings, hosts, site, self.source)
+        return readings
 
+    def _site_meter(self, others: list[Header], nodes: list[Channel], kind: PowerKind) -> list[Channel]:
+        channels = [c for c in self.channels.of(others) if c.header.quantity == nodes[0].header.quantity]
+        for header in others:
+            self.uses.pop(header.name, None)
+        names: set[str] = set()
+        if channels:
+            channels = [*map(self.repairs.repaired, channels)] if kind == "counter" else channels
+            found = site_meter_among(
+                self._evidence(channels, kind, None), self._evidence(nodes, kind, None), self.uses
+            )
+            names = {header.name for header in found}
+        strangers = [
+            header.name for header in others if header.name not in names and header.name not in self.uses
+        ]
+        report_strangers(strangers, "--power-columns", self.uses, self.source, self.findings)
+        return [channel for channel in channels if channel.name in names]
 
-def _after_lost_rows(amounts: Floats, steps: Floats, is_energy: bool) -> Mask:
-    """Long intervals whose amount is nearer to that of one usual interval than to that of their length."""
-    long = (steps >= 1.9) & ~np.isnan(amounts)
-    usual = amounts[~long & ~np.isnan(amounts)]
-    return long & (amounts < np.median(usual) * np.sqrt(steps)) if is_energy and len(usual) else long
-
-
-def _readings(times_ms: Times, watts: Floats, averaged: bool, source: str, findings: Findings) -> pa.Table:
-    absurd = np.abs(watts) > limits.MAX_SITE_POWER_W
-    reason = f"the power is over the limit of {limits.MAX_SITE_POWER_W:,.0f} W"
-    if absurd.sum() > (~np.isnan(watts)).sum() / 2:
-        raise InputError(f"{source}: at {to_iso(times_ms[absurd.argmax()])} {reason}; check --power-unit")
-    places = [to_iso(time_ms) for time_ms in times_ms[absurd]]
-    findings.set_aside(source, reason, places, [f"{power_w:g} W" for power_w in watts[absurd]])
-    watts = np.where(absurd, np.nan, watts)
-    keep = ~np.isnan(watts)
-    if averaged:  # A row without power stays where it starts the interval of the next.
-        keep[:-1] |= ~np.isnan(watts[1:])
-    if not keep.any():
-        findings.warnings.append(f"{source}: no row gives a reading, so nothing is compared")
-        return READINGS.empty_table()
-    return table_of(READINGS, time_ms=times_ms[keep], power_w=watts[keep], averaged=averaged)
+    def _report(self, channels: Sequence[Channel], kind: PowerKind, what: str) -> None:
+        for channel in channels:
+            whose = "its host's meter" if channel.header.host else "the site's meter"
+            whose = "summed" if len(channels) > 1 and not channels[0].header.host else whose
+            self.uses[channel.name] = f"{whose}: {KINDS[kind]}, in {channel.header.unit}"
+        units = " and ".join(sorted({str(channel.header.unit) for channel in channels}))
+        self.findings.notes.append(
+            f"{self.source}: read {what} as {KINDS[kind]}, in {units}; {self.table.reading}"
+        )
+        if left := [n for n, use in self.uses.items() if use.startswith("left out") and n != "energy_usage"]:
+            self.findings.notes.append(
+                f"{self.source}: not part of the reading: {listed(left)} (see --power-columns)"
+            )
+        self.repairs.report(channels, self.source, self.findings)
+        self.findings.record_columns("power", column_uses(self.table, self.places, self.uses))

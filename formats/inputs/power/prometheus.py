@@ -1,5 +1,6 @@
 """The JSON answer to a Prometheus range query, as a table with a row for each sample."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,10 @@ def _result(document: Any, path: Path, findings: Findings) -> list[Any]:
             raise InputError(f"{path}: the Prometheus query failed: {document.get('error')!r}")
         if document.get("warnings"):
             findings.warnings.append(f"{path}: Prometheus warned: {document['warnings']!r}")
+        if document.get("isPartial"):
+            findings.warnings.append(
+                f"{path}: the answer is partial, so series or samples may be missing; query again"
+            )
         data = document.get("data", document)
         document = data.get("result") if isinstance(data, dict) else None
     if not isinstance(document, list):
@@ -41,7 +46,9 @@ def _result(document: Any, path: Path, findings: Findings) -> list[Any]:
 def _name(metric: Any, index: int) -> str:
     labels = dict(metric) if isinstance(metric, dict) else {}
     name = labels.pop("__name__", "")
-    inner = ",".join(f'{label}="{value}"' for label, value in sorted(labels.items()))
+    inner = ",".join(
+        f"{label}={json.dumps(str(value), ensure_ascii=False)}" for label, value in sorted(labels.items())
+    )
     return (
         (f"{name}{{{inner}}}" if inner else str(name or f"series {index + 1}"))
         .encode(errors="replace")

@@ -2,7 +2,7 @@ import pytest
 
 from shadowatt.config import Settings
 from shadowatt.formats.inputs.carbon import read_carbon
-from support.readers import EIGHT_O_CLOCK_MS, mentions, refused, timed
+from support.readers import EIGHT_O_CLOCK_MS, mentions, refused, sacct, timed
 
 PORTAL = "Datetime (UTC),Zone id,Carbon intensity gCO₂eq/kWh (direct),Carbon intensity gCO₂eq/kWh ({}),RE%"
 
@@ -76,3 +76,68 @@ def test_values_that_look_like_kilograms_are_warned_of(read, files):
 def test_a_doubtful_table_is_refused_with_the_cause(read, text, message):
     with refused("grid.csv", message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (timed("time,CO2 intensity (pounds per MWh)", 1000), {}),
+        (timed("time,(lbs of CO2/MWh)", 1000), {}),
+        (timed(",Carbon intensity (lbs/MWh)", 1000), {}),
+        (timed("point_time,value,units", "1000,lbs_co2_per_mwh"), {}),
+        (timed("time,intensity", "1000 lb/MWh"), {}),
+        (timed("time,Price (EUR/MWh),lb CO₂e/MWh", "80,1000"), {}),
+        (timed("time,co2_moer", 1000), {"carbon_unit": "lb/MWh"}),
+    ],
+)
+def test_pounds_are_converted_wherever_they_are_stated(read, files, text, options):
+    assert read(text, **options) == {0: pytest.approx(453.59237)}
+    assert not files.findings.warnings
+
+
+def test_the_unit_of_an_answer_may_be_in_its_meta(read):
+    text = '{"data": [{"point_time": "2025-03-13T08:00Z", "value": 1000}], "meta": {"units": "lbs/MWh"}}'
+    assert read(text, "grid.json") == {0: pytest.approx(453.59237)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (timed("time,Price (EUR/MWh)", 80), "no column holds the intensity"),
+        (timed("time,spot_price", 80), "no column holds the intensity"),
+        (timed("time,Load (MW)", 80), "no column holds the intensity"),
+        (timed("time,value,unit", "80,EUR/MWh"), "'EUR/MWh'"),
+        (timed("time,co2_moer", 1000), "--carbon-unit"),
+        (timed("time,CO2 (oz/kWh)", 16), "--carbon-unit"),
+    ],
+)
+def test_what_may_be_no_intensity_in_grams_is_asked_about(read, text, message):
+    with refused(message):
+        read(text)
+
+
+def test_a_column_that_does_not_say_what_it_is_is_warned_of(read, files):
+    assert read(timed("time,NL", 250)) == {0: 250}
+    assert mentions(files.findings.warnings, "'NL'", "gCO2/kWh")
+
+
+def test_rows_that_state_their_basis_are_only_used_on_it(read):
+    row = '{{"datetime": "2025-03-13T08:00:00Z", "carbonIntensity": {}, "emissionFactorType": "{}"}}'
+    lifecycle, direct = row.format(300, "lifecycle"), row.format(200, "direct")
+    assert read(f"[{lifecycle}, {direct}]", "grid.json", carbon_basis="direct") == {0: 200}
+    with refused("no direct intensity"):
+        read(f"[{lifecycle}]", "grid.json", carbon_basis="direct")
+
+
+def test_a_faulty_cell_among_many_is_set_aside(read, files):
+    assert set(read(timed("time,intensity", *[250] * 60, -999, *[250] * 60)).values()) == {250}
+    assert mentions(files.findings.warnings, "line 62", "is negative")
+
+
+@pytest.mark.parametrize("lost", ["rows", "values"])
+def test_a_hole_in_the_run_is_warned_of(files, lost):
+    lines = timed("time,intensity", 1, 2, 3, *[""] * 10, 4, minutes=60).splitlines()
+    carbon = files.write("grid.csv", "\n".join(line for line in lines if lost == "values" or line[-1] != ","))
+    inputs = files.load(sacct({"Elapsed": "13:00:00", "End": "2025-03-13T21:00:00"}), carbon=carbon)
+    assert mentions(inputs.warnings, "1 hole", "to 2025-03-13T21:00:00Z")
+    assert not mentions(files.load(sacct(), carbon=carbon).warnings, "hole")

@@ -93,7 +93,6 @@ def test_a_row_without_a_reading_is_set_aside_with_its_line(files, extra):
     ("content", "message"),
     [
         ("", "empty"),
-        (bytes(range(128, 255)), "this is not text"),
         (CLEAN.replace("1200.5", "1200,5"), "line 2 has 3 cells and the header 2"),
         (CLEAN.replace("1200.5", "about 1200"), "line 2, column 'power (W)': 'about 1200' is not a number"),
         (CLEAN.replace("1200.5", '"1200.5'), "line 2"),
@@ -104,7 +103,7 @@ def test_a_table_that_cannot_be_read_is_refused_with_the_cause(files, content, m
         files.meter(content)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_text_may_be_in_the_encodings_that_excel_saves(files, encoding):
     path = files.write("meter.csv", CLEAN.replace("power", "Süd").encode(encoding))
     assert read_sheet(path, is_time_name, files.findings).names == ["time", "Süd (W)"]
@@ -115,6 +114,11 @@ def test_a_footer_is_passed_over(files, footer):
     assert files.meter(CLEAN + footer) == READINGS
     assert mentions(files.findings.notes, "below the table")
     assert not files.findings.warnings
+
+
+def test_valid_utf_8_is_never_taken_for_another_encoding(files):
+    path = files.write("grid.csv", timed("time,gCO₂eq/kWh", 1))
+    assert read_sheet(path, is_time_name, files.findings).names == ["time", "gCO₂eq/kWh"]
 
 
 def test_a_header_with_one_name_keeps_its_unit(files):

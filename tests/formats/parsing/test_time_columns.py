@@ -99,3 +99,51 @@ def test_small_numbers_count_from_the_workload_in_a_unit_that_must_be_clear(file
 def test_a_time_that_cannot_be_placed_is_refused_with_the_cause(files, time, message):
     with refused("line 2", message):
         files.meter(table(time), timezone="Europe/Amsterdam")
+
+
+@pytest.mark.parametrize(
+    ("header", "time"),
+    [
+        ("Time (UTC-08:00)", "2025-03-13 00:00"),
+        ("Time GMT+5:30", "2025-03-13 13:30"),
+        ("Time [Europe/Paris]", "2025-03-13 09:00"),
+        ("time;tz", "2025-03-13 09:00;Europe/Paris"),
+        ("time;offset", "2025-03-13 03:00;-05:00"),
+        ("date;heure;date_heure", "2025-03-13;09:00;2025-03-13T09:00:00+01:00"),
+        ("time;epoch", "2025-03-13 09:00;1741852800"),
+    ],
+)
+def test_a_zone_that_the_table_states_beats_the_given_one(files, header, time):
+    assert files.meter(table(time, header=header), timezone="Asia/Tokyo") == {0: 100}
+
+
+@pytest.mark.parametrize(
+    ("header", "time"), [("Time (CET)", "2025-03-13 09:00"), ("time;zone", "2025-03-13 09:00;CET")]
+)
+def test_an_abbreviated_zone_needs_the_timezone(files, header, time):
+    with refused("CET", "--timezone"):
+        files.meter(table(time, header=header))
+    assert files.meter(table(time, header=header), timezone="Europe/Berlin") == {0: 100}
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling"),
+    [
+        ("time", "13.03.2025 {}:00 - {}:00"),
+        ("time", "13.03.2025 {} - 13.03.2025 {}"),
+        ("time", "2025-03-13 {}-{}"),
+        ("time", "2025-03-13T{}Z/2025-03-13T{}Z"),
+        ("date;period", "2025-03-13;{} \N{EN DASH} {}"),
+    ],
+)
+def test_a_range_of_times_is_the_interval_that_its_value_is_for(files, header, spelling):
+    ranges = [spelling.format(f"08:{minute:02}", f"08:{minute + 15}") for minute in (0, 15, 30)]
+    assert files.meter(table(*ranges, header=header)) == {0: None, 900: 100, 1800: 101, 2700: 102}
+
+
+def test_a_faulty_time_among_many_is_set_aside_with_its_line(files):
+    times = [f"13.03.2025 {8 + minute // 60}:{minute % 60:02}" for minute in range(120)]
+    assert len(files.meter(table(*times[:50], "33.03.2025 08:50", *times[51:]))) == 119
+    assert [t["position"].to_pylist() for t in files.findings.rejected] == [["line 52"]]
+    with refused("line 62", "is not a time"):
+        files.meter(table(*times[:60], *["n/a"] * 59, times[-1]))

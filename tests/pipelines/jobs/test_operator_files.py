@@ -59,6 +59,7 @@ def test_the_page_states_the_limits_in_force():
         limits.MAX_LOG_CHARACTERS / 2**30,
         limits.MAX_FILE_CHARACTERS / 2**30,
         limits.MAX_PARQUET_CELLS,
+        limits.MAX_WORKBOOK_CELLS,
     ]
     stated = re.findall(r"(?<= )\d[\d,]*\b", table.replace("1970 and 2200", "").replace("status 2", ""))
     assert [float(number.replace(",", "")) for number in stated] == numbers

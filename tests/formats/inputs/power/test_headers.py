@@ -1,18 +1,8 @@
 """Which columns of a meter's export are summed, and in which unit."""
 
-import json
-
 import pytest
 
-from support.readers import mentions, refused, timed
-
-
-def prometheus(*series):
-    result = [
-        {"metric": labels, "values": [[1_741_852_800 + 30 * n, str(value)] for n, value in enumerate(values)]}
-        for labels, values in series
-    ]
-    return json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}})
+from support.readers import mentions, prometheus, refused, timed
 
 
 @pytest.mark.parametrize(
