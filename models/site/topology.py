@@ -145,6 +145,8 @@ class FrequencyControl(_Part):
 
 
 def _split_at_commas(value: Any) -> Any:
+    if isinstance(value, list):
+        return [name.strip() if isinstance(name, str) else name for name in value]
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 

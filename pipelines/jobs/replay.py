@@ -1,7 +1,6 @@
 """Plays a recorded datacenter into Kafka, as OpenDT's dc-mock does."""
 
 import heapq
-import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from ...config.kafka import ROLES, Role, checked_prefix
 from ...config.settings import Settings
 from ...formats.inputs.load import Inputs
+from ...formats.inputs.workload.folder import Workload
 from ...live import messages
 from ...live.kafka.broker import Broker
 from ...live.kafka.sender import Sender
@@ -136,14 +136,14 @@ class Replay:
 
 
 def prepare_replay(
-    workload: str | os.PathLike[str], bootstrap_servers: str, topic_prefix: str, settings: Settings
+    workload: Workload, bootstrap_servers: str, topic_prefix: str, settings: Settings
 ) -> Replay:
     broker = Broker(bootstrap_servers, settings.kafka)
-    return Replay(fetch_inputs(os.fspath(workload), settings), broker, checked_prefix(topic_prefix))
+    return Replay(fetch_inputs(workload, settings), broker, checked_prefix(topic_prefix))
 
 
 def replay(
-    workload: str | os.PathLike[str],
+    workload: Workload,
     bootstrap_servers: str,
     *,
     topic_prefix: str = "",

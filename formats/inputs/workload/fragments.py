@@ -32,7 +32,7 @@ class Fragments:
     """Each column may take hundreds of MB, so they are replaced one at a time."""
 
     owners: NDArray[Any]  # The row of each fragment's task.
-    durations_ms: NDArray[np.int64]
+    durations_ms: NDArray[Any]
     usages_mhz: Floats
 
     @classmethod
@@ -51,12 +51,14 @@ class Fragments:
         too_long = np.bincount(owners, durations_ms, len(task_ids)) > limits.MAX_TASK_MS
         problem = f"has fragments that last over the limit of {TASK_LIMIT}"
         tasks.refuse(tasks.need("id", "task_id"), too_long, problem)
-        whole_ms = np.rint(durations_ms, out=np.empty(len(owners), np.int64), casting="unsafe")
-        return cls(owners, whole_ms, usages_mhz)
+        return cls(owners, durations_ms, usages_mhz)
 
     def columns(self, kept: Mask) -> dict[str, Any]:
         """For `tasks_table`, of the tasks that are kept."""
         counts = np.bincount(self.owners, minlength=len(kept))[kept]
+        self.durations_ms = np.rint(
+            self.durations_ms, out=np.empty(len(self.owners), np.int64), casting="unsafe"
+        )
         if not kept.all() or (self.owners[1:] < self.owners[:-1]).any():
             order = np.argsort(self.owners, kind="stable")
             order = order if kept.all() else order[kept[self.owners[order]]]

@@ -1,5 +1,6 @@
 """A scheduler log's jobs, whatever its format."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from ....models.errors import InputError
 from ....models.limits import MAX_JOB_CORES
 from ...parsing.findings import Findings, counted
-from ...parsing.source_table import Floats, Mask, SourceTable, are_few, to_numpy
+from ...parsing.source_table import Column, Floats, Mask, SourceTable, are_few, to_numpy
 
 Indexes = NDArray[np.intp]
 TOO_MANY_CORES = f"the job is over the limit of {MAX_JOB_CORES:,} cores"
@@ -68,6 +69,15 @@ def require_mostly_whole(odd_lines: list[str], whole: int, fields: str, source: 
     """Even a short log may have a prompt, a footer or a last line that was cut."""
     if len(odd_lines) > min(whole, _MOST_STRAY_LINES) and not are_few(len(odd_lines), whole):
         raise InputError(f"{source}: {odd_lines[0]} and {counted(len(odd_lines) - 1, 'other')} lack {fields}")
+
+
+def without_total(sheet: SourceTable, ids: Column, times: Column, findings: Findings) -> SourceTable:
+    """A last row with a word for its id and no time is the sum that a spreadsheet adds."""
+    if len(sheet) < 2 or any(re.search(r"\d", str(column.values[-1].as_py())) for column in (ids, times)):
+        return sheet
+    is_last = np.arange(len(sheet)) == len(sheet) - 1
+    sheet.set_aside(is_last, "the last row has neither an id nor a time, like a total", findings)
+    return sheet.where(~is_last)
 
 
 def first_reason(reasons: dict[str, Mask]) -> Any:

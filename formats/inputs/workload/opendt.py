@@ -22,11 +22,10 @@ from ...parsing.tables import read_sheet
 from ...parsing.time_columns import TimeRules, read_times
 from .fragments import TASK_LIMIT, Fragments, as_text
 from .hosts import Hosts
-from .jobs import TOO_MANY_CORES
+from .jobs import TOO_MANY_CORES, without_total
 from .placement import Recorded, in_partitions, place
 
 _NOT_SIMULATED = ("parents", "children", "gpu_count", "gpu_capacity", "gpu_usage", "deadline", "deferrable")
-_MOST_READ = 1e18
 _CLASSES = get_args(SchedulingClass)
 
 
@@ -42,11 +41,12 @@ def read_opendt(
     findings: Findings,
 ) -> pa.Table:
     """A TASKS table in file order."""
+    sheet = without_total(sheet, sheet.need("id", "task_id"), sheet.need("submission_time"), findings)
     sheet = sheet.tolerant(findings)
     ids, job_ids = _unique_ids(sheet, bool(fragments_source)), _optional_text(sheet, "job_id")
     submission_ms = _times(sheet, sheet.need("submission_time"), inputs, required=True)
     duration_ms = bounded(sheet, sheet.need("duration"), inputs.decimal, limits.MAX_TASK_MS, TASK_LIMIT)
-    cores = bounded(sheet, sheet.need("cpu_count"), inputs.decimal, _MOST_READ)
+    cores = bounded(sheet, sheet.need("cpu_count"), inputs.decimal, np.inf)
     capacity_mhz = bounded(sheet, sheet.need("cpu_capacity"), inputs.decimal, limits.MAX_USAGE_MHZ)
     memory = bounded(sheet, sheet.need("mem_capacity"), inputs.decimal, limits.MAX_MEMORY_MIB * 1000)
     release_ms = _releases(sheet, submission_ms, inputs)

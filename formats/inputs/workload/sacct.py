@@ -10,7 +10,7 @@ from ....models.errors import InputError
 from ...parsing.findings import Findings, listed
 from ...parsing.source_table import Mask, SourceTable, matches, pc, to_numpy
 from . import sacct_runs
-from .jobs import Jobs, first_reason
+from .jobs import Jobs, first_reason, without_total
 from .sacct_fields import NONE, count, cpu_time_ms, memory_mib, span_ms, text
 from .sacct_lines import COMMAND
 from .sacct_times import read_job_times
@@ -23,6 +23,9 @@ _GPUS = r"(?i)gpu(:[^=,]*)?[=:]0*[1-9]|^gpu$"
 def read_sacct(sheet: SourceTable, inputs: InputSettings, findings: Findings) -> Jobs:
     """`sheet` has a row for each job, without the steps."""
     _require_fields(sheet)
+    sheet = without_total(
+        sheet, sheet.need("JobID", "JobIDRaw"), sheet.need("Submit", "Start", "End"), findings
+    )
     sheet = sheet.where(~_steps_with_their_jobs_id(sheet)).tolerant(findings)
     jobs = _as_listed(sheet, inputs, findings)
     too_long = jobs.end_ms - jobs.start_ms > limits.MAX_TASK_MS

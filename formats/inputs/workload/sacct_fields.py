@@ -55,17 +55,24 @@ def cpu_time_ms(sheet: SourceTable) -> Floats:
     return span_ms(sheet, "UserCPU") + np.nan_to_num(span_ms(sheet, "SystemCPU"))
 
 
+def whole_numbers(sheet: SourceTable, column: Column, decimal: str | None) -> Floats:
+    """sacct writes 2048 as 2K, and the nodes of a waiting job as a range."""
+    cells = pc.replace_substring_regex(without_none(column).values.cast(pa.string()), r"([\dK])-\d.*$", r"\1")
+    # These have no fraction, so a mark before three digits groups thousands, unless all are zeros.
+    grouped = matches(cells, r"^[1-9]\d{0,2}([.,]\d{3})+$")
+    if (grouped & ~matches(cells, "[.,]000$")).any():
+        cells = pc.if_else(grouped, pc.replace_substring_regex(cells, "[.,]", ""), cells)
+    values = numbers(sheet, Column(column.name, cells), decimal, {"K": 1024.0, "M": 1024.0**2}.get)
+    is_whole = (np.floor(values) == values) | np.isnan(values) | matches(cells, "[KM]$")
+    sheet.refuse(column, (values < 0) | ~is_whole, "is not a count")
+    return np.rint(values).clip(max=1e18)
+
+
 def count(sheet: SourceTable, decimal: str | None, resource: str, *names: str) -> Floats:
     """The first of these fields, or else that entry of AllocTRES."""
-    allocated = _resource(sheet, resource, _parse_count)
-    if not (column := sheet.find(*names)):
-        return allocated
-    # sacct writes 2048 as 2K, and the nodes of a waiting job as a range.
-    least = pc.replace_substring_regex(without_none(column).values, r"([\dK])-\d.*$", r"\1")
-    stated = numbers(sheet, Column(column.name, least), decimal, {"K": 1024.0, "M": 1024.0**2}.get)
-    is_whole = (np.floor(stated) == stated) | matches(least, "[KM]$")
-    sheet.refuse(column, (stated < 0) | ~(is_whole | np.isnan(stated)), "is not a count")
-    return np.where(np.isnan(stated), allocated, np.rint(stated))
+    allocated, column = _resource(sheet, resource, _parse_count), sheet.find(*names)
+    stated = whole_numbers(sheet, column, decimal) if column else allocated
+    return np.where(np.isnan(stated), allocated, stated)
 
 
 def memory_mib(sheet: SourceTable, cpus: Floats, nodes: Floats) -> Floats:

@@ -189,8 +189,13 @@ def _job_fields(lines: Any, cells: Any, layout: _Layout) -> tuple[pa.Table, Mask
         return pc.utf8_trim(values, ' "')
 
     ids, is_job = field(layout.id_key, fits), fits.copy()
+    # Only a job has a partition, so with one, ids that all have a point have been through floating point.
+    floats = "partition" in wanted and matches(ids, r"^\d+\.\d+$|^\D").all()
+    if floats and matches(field("partition", fits), ".").any():
+        ids = pc.replace_substring_regex(ids, r"\.0+$", "")
     is_job[fits] = ~matches(ids, _STEP)
-    return pa.table({name: field(name, is_job) for name in wanted}), fits, is_job
+    columns = {name: field(name, is_job) for name in wanted if name != layout.id_key}
+    return pa.table(columns | {layout.id_key: ids.filter(is_job[fits])}), fits, is_job
 
 
 def _line_pattern(layout: _Layout) -> str:

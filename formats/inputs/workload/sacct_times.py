@@ -9,10 +9,9 @@ from ....config.inputs import InputSettings
 from ....models.errors import InputError
 from ....models.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from ...parsing.findings import Findings, counted
-from ...parsing.numbers import numbers
 from ...parsing.source_table import Column, Floats, Mask, SourceTable, matches
 from ...parsing.time_columns import TimeRules, Times, read_times, shared_date_order
-from .sacct_fields import span_ms, without_none
+from .sacct_fields import span_ms, whole_numbers, without_none
 from .sacct_lines import COMMAND
 
 _WEEK_MS = 7 * DAY_MS
@@ -36,7 +35,7 @@ def read_job_times(sheet: SourceTable, inputs: InputSettings, findings: Findings
     shown = next((times for times in (start, submit) if not np.isnan(times.early_ms).all()), end)
     findings.notes.append(f"{sheet.source}: a Slurm log; {shown.reading}")
     raw = sheet.find("ElapsedRaw")
-    elapsed_ms = numbers(sheet, raw, "point").clip(max=1e18) * SECOND_MS if raw else span_ms(sheet, "Elapsed")
+    elapsed_ms = whole_numbers(sheet, raw, inputs.decimal) * SECOND_MS if raw else span_ms(sheet, "Elapsed")
     stated_ms = span_ms(sheet, "Suspended")
     held_ms = elapsed_ms + np.nan_to_num(stated_ms)
     if not sheet.find("Start"):

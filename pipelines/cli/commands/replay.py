@@ -13,8 +13,12 @@ from ..options import INPUTS, settings_from, with_flags
 @with_flags("speed_factor", *INPUTS)
 def replay(
     workload: Annotated[
-        str, typer.Argument(metavar="WORKLOAD", help="A folder in OpenDT's form, or a scheduler log.")
-    ],
+        str | None,
+        typer.Argument(
+            metavar="[WORKLOAD]", help="A folder in OpenDT's form, or a scheduler log. Optional with --load."
+        ),
+    ] = None,
+    *,
     bootstrap_servers: BootstrapServers,
     topic_prefix: TopicPrefix = "",
     **options: Any,

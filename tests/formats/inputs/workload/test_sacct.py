@@ -1,7 +1,9 @@
 import csv
 import gzip
 import io
+from datetime import datetime, time, timedelta
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -67,6 +69,40 @@ def test_a_log_without_a_header_takes_its_fields_from_the_option(files, ending):
     header, body = VARIED.split("\n", 1)
     fields = header.replace("|", ",").replace("JobName", "jobname%40")
     assert files.load(body.replace("\n", ending), sacct_fields=fields).tasks == files.load(VARIED).tasks
+
+
+@pytest.mark.parametrize("cpus", ["1280", "1.25K", "1,280", "1.280", "1 280", "1.28E+03", "1280.0"])
+def test_a_count_in_every_spelling(files, cpus):
+    assert files.load(sacct({"NCPUS": cpus, "NNodes": 80})).facts["core_hours"] == 1280
+
+
+def test_seconds_may_have_their_thousands_grouped(files):
+    log = sacct({"ElapsedRaw": "3.600"}, {"ElapsedRaw": "60.000"})
+    assert column(files.load(log), "durations_ms") == [[HOUR_MS], [60_000_000]]
+
+
+def test_ids_that_became_floats_and_a_row_of_totals_change_nothing(files):
+    steps = [{"JobID": f"1.{step}", "Partition": ""} for step in (0, 1)]
+    log = sacct({"JobID": "1.0"}, *steps, {"JobID": "2.0"}) + "Total|||||||||8||\n"
+    loaded = files.load(log)
+    assert loaded.tasks == files.load(sacct({}, {})).tasks
+    assert loaded.rejected["position"].to_pylist() == ["line 6"]
+
+
+def test_a_log_may_be_a_workbook_with_times_and_numbers_in_its_cells(files):
+    cells = {name: datetime.fromisoformat(JOB[name]) for name in ("Submit", "Start", "End")}
+    cells |= {
+        "JobID": 1,
+        "NCPUS": 4,
+        "Elapsed": time(1),
+        "TotalCPU": timedelta(hours=2),
+        "NodeList": "c[1,3]",
+    }
+    book = openpyxl.Workbook()
+    for row in (JOB | cells, (JOB | cells).values()):
+        book.active.append(list(row))
+    book.save(content := io.BytesIO())
+    assert files.load(content.getvalue(), "log.xlsx").tasks == files.load(sacct()).tasks
 
 
 def test_a_log_may_be_compressed(files):
