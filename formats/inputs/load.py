@@ -66,9 +66,8 @@ def load_inputs(workload: Workload, settings: Settings, *, needs_topology: bool 
     path, folder = (source_of(inputs.load), Folder()) if workload is None else open_workload(workload)
     if workload is not None:
         findings.files["workload"] = str(path)
-    if needs_topology or any(
-        [inputs.topology, folder.topology, inputs.controls, inputs.scenarios, inputs.load]
-    ):
+    needs_topology = needs_topology or workload is None
+    if needs_topology or inputs.topology or folder.topology or inputs.controls or inputs.scenarios:
         site = _read_site(path, folder, settings, findings)
     else:
         site = boundless_site(inputs.carbon or folder.carbon, inputs, findings)

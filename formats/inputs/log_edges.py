@@ -7,17 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from ...config.settings import Settings
-from ...models.inputs.by_node import node_matrices
 from ...models.site.topology import Topology
 from ...models.units import MINUTE_MS, to_iso
 from ..parsing.findings import Findings
 from ..parsing.source_table import Floats, Mask
-from .extent import Extent
+from .extent import Extent, Times
+from .power.nodes import mean_node_power
 from .review import Span, between, power_range_w
 from .workload.coverage import Coverage
 
 _FEWEST_READINGS = 3
-_MOST_READINGS = 5000
 _LEAST_MISSING_SHARE = 0.02  # Of the site's power. Less is within a meter's noise.
 
 
@@ -26,25 +25,22 @@ class LogEdges:
     """A log's demand beside the meter, which shows whether the site was as empty as the log has it."""
 
     coverage: Coverage
-    times_ms: Floats
+    times_ms: Times
     watts: Floats
     demand_mhz: Floats
     rated_w_per_mhz: float
 
     @classmethod
     def of(cls, coverage: Coverage, readings: pa.Table, extent: Extent, topology: Topology) -> Self:
-        some = readings.take(np.arange(0, len(readings), len(readings) // _MOST_READINGS + 1))
-        watts = some["power_w"].to_numpy().astype(float)
-        for rows, names, node_w in node_matrices(some, "node_w"):
-            reporting = np.fmax(np.isfinite(node_w).sum(axis=1), 1)
-            watts[rows] = np.nansum(node_w, axis=1) * len(names) / reporting
-        times_ms = some["time_ms"].to_numpy()[watts > 0]
+        times_ms, watts = readings["time_ms"].to_numpy(), readings["power_w"].to_numpy()
+        times_ms, watts = times_ms[watts > 0], watts[watts > 0]
+        if not len(watts):
+            times_ms, node_w = mean_node_power(readings)
+            watts = node_w * topology.total_hosts
         changes_ms, demand_mhz = extent.levels(extent.mean_mhz)
         idle_w, full_w = power_range_w(topology)
         rated = (full_w - idle_w) / sum(host.count * host.capacity_mhz for host in topology.hosts())
-        return cls(
-            coverage, times_ms, watts[watts > 0], demand_mhz[np.searchsorted(changes_ms, times_ms) - 1], rated
-        )
+        return cls(coverage, times_ms, watts, demand_mhz[np.searchsorted(changes_ms, times_ms) - 1], rated)
 
     def left_out_of(self, run_ms: Span, settings: Settings, findings: Findings) -> Span:
         """Drops an edge in which the meter saw work that the log lacks, and warns of any other doubt."""

@@ -1,5 +1,6 @@
 """Warnings about files that are each valid, but together would spoil a run."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..parsing.source_table import Floats, to_numpy
 from .carbon import holes_in
 from .extent import Extent
 from .power.nodes import mean_node_power
+from .workload.hosts import Hosts
 
 Span = tuple[int, int]
 
@@ -64,15 +66,18 @@ def review_tasks(tasks: pa.Table, extent: Extent, topology: Topology, recorded: 
 
 
 def _hosts_that_fit(tasks: pa.Table, cores: Floats, topology: Topology) -> Floats:
-    memory_mib = tasks["memory_mib"].to_numpy()
-    counts: dict[tuple[int, int], int] = {}
-    for host in topology.hosts():
-        size = host.cores, host.memory.memory_size
-        counts[size] = counts.get(size, 0) + host.count
-    hosts = np.zeros(len(tasks))
-    for (host_cores, host_mib), count in counts.items():
-        hosts += count * ((cores <= host_cores) & (memory_mib <= host_mib))
-    return hosts
+    """Within its partition. A task on its recorded node needs no other."""
+    memory_mib, hosts = tasks["memory_mib"].to_numpy(), np.zeros(len(tasks))
+    partitions = tasks["partition"].combine_chunks().fill_null("").dictionary_encode()
+    codes, site = to_numpy(partitions.indices), Hosts(topology)
+    for code, partition in enumerate(partitions.dictionary.to_pylist() if topology.partitions else [""]):
+        rows = np.flatnonzero(codes == code) if topology.partitions else slice(None)
+        counts: Counter[tuple[int, int]] = Counter()
+        for host in site.serving(partition):
+            counts[host.cores, host.memory.memory_size] += host.count
+        for (host_cores, host_mib), count in counts.items():
+            hosts[rows] += count * ((cores[rows] <= host_cores) & (memory_mib[rows] <= host_mib))
+    return np.where(tasks["node"].is_valid(), np.inf, hosts)
 
 
 def _jobs_too_wide(tasks: pa.Table, extent: Extent, hosts: Floats) -> list[str]:

@@ -26,6 +26,7 @@ class Moment:
     calibrated: Topology | None  # What calibration had made of it when the window began.
     site_changed: bool
     controls: int
+    has_loads: bool = False  # Whether hosts followed a measured load.
 
 
 def moments(journal: Iterable[Arrivals], spec: TwinSpec, windows: Iterable[int]) -> Iterator[Moment]:
@@ -33,12 +34,13 @@ def moments(journal: Iterable[Arrivals], spec: TwinSpec, windows: Iterable[int])
     closer, wanted = WindowCloser(spec), deque(sorted(windows))
     spans: list[tuple[pa.Table, pa.Table]] = []
     baseline = first_site = None
+    has_loads = False
     for arrivals in journal:
         span = closer.step(arrivals)
         if span.time_grid is None:
             continue
         spans.append((span.tasks, span.controls))
-        changes = deque(span.sites)
+        changes, has_loads = deque(span.sites), has_loads or bool(len(span.loads))
         if baseline is None or first_site is None:
             first_site = changes.popleft().site
             baseline = Baseline.begin(spec, span.time_grid, first_site)
@@ -56,6 +58,7 @@ def moments(journal: Iterable[Arrivals], spec: TwinSpec, windows: Iterable[int])
                 Topology.model_validate_json(calibrated) if calibrated else None,
                 baseline.site is not first_site,
                 len(rows_between(controls, "time_ms", 0, end_ms)),
+                has_loads,
             )
         if not wanted:
             return

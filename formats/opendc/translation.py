@@ -43,6 +43,8 @@ def translate(moment: Moment, spec: TwinSpec) -> Experiment:
     site = _site(Site(topology, moment.site.carbon), spec.background_load_nodes, notes)
     if moment.controls:
         notes.append(f"OpenDC has no caps or throttles, so {moment.controls:,} controls are left out")
+    if moment.has_loads:
+        notes.append("OpenDC takes no measured load, so hosts have only the demand of their tasks")
     tasks = _tasks(_unplaced(moment.tasks, topology, notes), site.topology, notes)
     names = None if _has_int32_ids(tasks) else tasks["task_id"]
     if names is not None:

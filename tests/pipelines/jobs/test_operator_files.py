@@ -9,8 +9,9 @@ from shadowatt.formats.inputs.workload.sacct_lines import COMMAND
 from shadowatt.formats.run.reader import Run
 from shadowatt.models import limits
 from shadowatt.pipelines import backfill
+from support.cli import shadowatt
 from support.manual import follow
-from support.readers import Files, mentions, sacct, site_json
+from support.readers import Files, mentions, sacct, site_json, timed
 from support.workloads import host
 
 PAGE = (Path(__file__).resolve().parents[3] / "docs" / "your-data.md").read_text()
@@ -42,16 +43,21 @@ def test_the_examples_run_as_they_stand(tmp_path, monkeypatch):
     assert summary["carbon_kg"] == pytest.approx(0.310 * summary["energy_kwh"])
     assert (summary["start"], summary["tasks_completed"], summary["tasks_started_late"]) == (
         "2025-03-17T08:00:00Z",
-        3,
+        4,
         0,
     )
     assert summary["mape"] < 5
     assert COMMAND in PAGE
+    notebook = Run("runs/notebook")
+    assert by_task(notebook, "host_name") == {"41/1": "c1", "41/2": "c2", "42/1": "c3", "42/2": "c4"}
+    assert notebook.summary["mape"] < 5
+    assert notebook.summary["scenarios"]["cap-300"]["difference"]["peak_power_w"] < 0
 
 
 def test_the_page_states_the_limits_in_force():
     table = PAGE.partition("## Limits")[2]
-    counts = "HOSTS HOST_GROUPS CORES_PER_HOST TASK_CORES LOG_TASKS TASK_YEARS SPAN_YEARS SAMPLES HOST_ROWS"
+    counts = "HOSTS HOST_GROUPS CORES_PER_HOST JOB_CORES TASK_CORES JOB_HOSTS LOG_TASKS TASK_YEARS"
+    counts += " SPAN_YEARS SAMPLES HOST_ROWS"
     counts += " SITE_POWER_W GRAMS_PER_KWH METER_CHANNELS METER_VALUES SCENARIOS GRID_POINTS"
     numbers = [getattr(limits, f"MAX_{name}") for name in counts.split()]
     numbers += [limits.MAX_MESSAGE_BYTES / 2**20, limits.MAX_NESTING, limits.MAX_DOCUMENT_VALUES]
@@ -105,6 +111,18 @@ def test_the_summary_gives_the_share_that_is_assumed(run):
     summary = run(sacct({"NCPUS": 12}, {"TotalCPU": "00:00:00"}), assumed_utilisation=0.5).summary
     assert summary["core_hours_assumed_share"] == 0.25
     assert summary["energy_kwh"] == pytest.approx(0.4 + (2 + 2) * 0.2 / 16)
+
+
+def test_a_measured_load_needs_no_workload(tmp_path):
+    files = Files(tmp_path)
+    files.write("site.json", site_json())
+    files.write("load.csv", timed("time,load", *[0.5] * 13))
+    config = files.write("config.yaml", "inputs: {topology: site.json, load: load.csv}")
+    assert shadowatt("backfill", "--config", config, "--out", tmp_path / "command").status == 0
+    assert "follow their measured load" in shadowatt("check", "--config", config).out
+    for run in (Run(str(tmp_path / "command")), backfill(out=tmp_path / "python", config=config)):
+        assert (run.summary["start"], run.summary["end"]) == ("2025-03-13T08:00:00Z", "2025-03-13T09:00:00Z")
+        assert run.summary["energy_kwh"] == pytest.approx(0.8, rel=0.05)
 
 
 def test_a_real_log_on_too_few_processors(shared, tmp_path):

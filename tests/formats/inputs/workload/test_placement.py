@@ -77,6 +77,13 @@ def test_jobs_that_the_twin_schedules_keep_only_their_partition(files):
     assert (column(loaded, "node"), column(loaded, "partition")) == ([None], ["batch"])
 
 
+def test_a_job_must_fit_the_hosts_of_its_own_partition(files):
+    site = site_json(THIN, FAT | {"partitions": ["big"]})
+    assert not files.load(sacct({"ReqMem": "100G", "Partition": "big"}), site=site).warnings
+    assert mentions(files.load(sacct({"ReqMem": "100G"}), site=site).warnings, "no host fits 1 task")
+    assert mentions(files.load(sacct({"NNodes": 2, "Partition": "big"}), site=site).warnings, "too few hosts")
+
+
 def test_a_written_workload_keeps_nodes_and_partitions(tmp_path):
     table = tasks(task(node="c02", partition="batch"), task(partition="big"), task())
     write_workload(str(tmp_path), Recording(topology(THIN, FAT), table, None, None))
