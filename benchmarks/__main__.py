@@ -14,8 +14,8 @@ from . import accuracy, opendc, scaling, scenarios
 from .measure import SHADOWATT, cost_of
 from .workloads import busy_site
 
-# Modules with a command line of their own. A stream needs Java and Maven, and the dashboard Chromium.
-_ON_REQUEST = ("stream", "dashboard", "read_log", "faults", "syncing")
+# Modules with a command line of their own. The first two need Java and Maven, and the dashboard Chromium.
+_ON_REQUEST = ("stream", "brokers", "dashboard", "read_log", "faults", "syncing")
 _DEFAULT = ("week", "queue", "weeks", "hosts", "help", "scenarios", "accuracy")
 
 
@@ -62,6 +62,7 @@ def _parts(options: argparse.Namespace, scratch: str) -> dict[str, Callable[[], 
         "scenarios": lambda: scenarios.sixteen(week(), scratch, options.repeats),
         "accuracy": lambda: accuracy.table(options.surf or f"{scratch}/demo/synthetic-week"),
         "stream": module("stream", *surf),
+        "brokers": module("brokers"),
         "dashboard": module("dashboard", *surf),
         "read_log": module("read_log"),
         "faults": module("faults"),

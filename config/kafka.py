@@ -50,10 +50,10 @@ class Topic(Schema):
     """Its name, after the site's prefix."""
     partitions: int = Field(default=1, gt=0, le=1024)
     """For a topic that Shadowatt creates."""
-    replication_factor: int = Field(default=1, gt=0, le=100)
-    """Likewise."""
+    replication_factor: int | None = Field(default=None, gt=0, le=100)
+    """Likewise; the broker's `default.replication.factor` by default."""
     config: dict[str, str] = Field(default_factory=dict)
-    """Kafka's own topic settings, such as `retention.ms`."""
+    """Kafka's own topic settings, such as `retention.ms`. A topic that exists keeps those that it has."""
 
 
 class Security(Schema):
@@ -108,6 +108,8 @@ class KafkaSettings(Schema):
     """How long a window waits for readings that the broker does not have yet."""
     max_jump_minutes: int = Field(default=60, gt=0, le=366 * 1440)
     """A message further ahead than this, and than two windows, is held until the next confirms it."""
+    max_clock_skew_minutes: int = Field(default=5, gt=0, le=366 * 1440)
+    """A message that leaps further than this past the wall clock is set aside."""
     snapshot_every: int = Field(default=32, gt=0, le=100_000)
     """Journal entries between snapshots, and so the most that a restart simulates again."""
 

@@ -1,7 +1,10 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile --target worker .
 
+# Beam needs the same minor version of Python on the workers as where the job is submitted.
+ARG PYTHON_VERSION=3.11
+
 # Runs the pipeline's Python steps beside a TaskManager. The tag is the Beam version of pyproject.toml.
-FROM apache/beam_python3.11_sdk:2.77.0 AS worker
+FROM apache/beam_python${PYTHON_VERSION}_sdk:2.77.0 AS worker
 COPY . /src
 RUN pip install --no-cache-dir --constraint /src/requirements.lock /src \
     && useradd --create-home --uid 9999 shadowatt

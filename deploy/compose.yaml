@@ -1,8 +1,13 @@
 # Kafka, Flink, the twin and its dashboard on one machine. docs/deployment.md has the commands.
 name: shadowatt
 
+x-build: &build
+  context: ..
+  dockerfile: deploy/Dockerfile
+  args: {PYTHON_VERSION: "${SHADOWATT_PYTHON_VERSION:-3.11}"}
+
 x-twin: &twin
-  build: {context: .., dockerfile: deploy/Dockerfile, target: twin}
+  build: {<<: *build, target: twin}
 
 x-flink: &flink
   image: flink:2.1-java17
@@ -55,15 +60,23 @@ services:
       interval: 10s
       retries: 12
 
+  # A TaskManager and its Python workers find each other on localhost. A container that restarts gets a new
+  # network, so theirs belongs to one that does nothing and cannot fail, as in a Kubernetes pod.
+  pod:
+    image: busybox:stable
+    command: [sleep, infinity]
+    init: true
+    restart: unless-stopped
+
   taskmanager:
     <<: *flink
     command: [taskmanager]
+    network_mode: service:pod
 
-  # A TaskManager and its Python workers find each other on localhost.
   worker:
-    build: {context: .., dockerfile: deploy/Dockerfile, target: worker}
+    build: {<<: *build, target: worker}
     command: [--worker_pool]
-    network_mode: service:taskmanager
+    network_mode: service:pod
     volumes: ["runs:/runs", "${SHADOWATT_CARBON_DIR:-./carbon}:/carbon:ro"]
     restart: unless-stopped
 
@@ -84,7 +97,7 @@ services:
       - --parallelism=2
     volumes: ["runs:/runs", "${SHADOWATT_CARBON_DIR:-./carbon}:/carbon:ro"]
     stop_grace_period: 2m
-    restart: on-failure:5
+    restart: unless-stopped
     healthcheck:
       test: [CMD, test, -f, /runs/live/status.json]
       interval: 5s

@@ -42,3 +42,24 @@ def test_no_port_is_open_beyond_the_machine():
     ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
 
     assert [port.partition(":")[0] for port in ports] == ["127.0.0.1"] * 3
+
+
+def test_every_lasting_service_comes_back_after_a_failure_or_a_reboot():
+    policies = {name: service.get("restart") for name, service in SERVICES.items()}
+
+    assert policies == dict.fromkeys(SERVICES, "unless-stopped") | {"folders": None}
+
+
+def test_the_worker_shares_a_network_with_the_task_manager_that_belongs_to_neither():
+    (mode,) = {SERVICES[name].get("network_mode") for name in ("worker", "taskmanager")}
+
+    assert SERVICES[mode.removeprefix("service:")]["command"] == ["sleep", "infinity"]
+
+
+def test_all_images_are_built_for_one_python_that_the_user_can_choose():
+    (chosen,) = {each["build"]["args"]["PYTHON_VERSION"] for each in SERVICES.values() if "build" in each}
+
+    assert chosen.startswith("${SHADOWATT_PYTHON_VERSION:-")
+    assert re.search(
+        r"^ARG PYTHON_VERSION=.*^FROM apache/beam_python\$\{PYTHON_VERSION}", DOCKERFILE, re.S | re.M
+    )

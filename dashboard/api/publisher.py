@@ -8,15 +8,17 @@ from fastapi import Depends, HTTPException, Request
 
 from ...config.kafka import Role
 from ...formats.run.reader import Run
-from ...live.kafka.broker import CONNECT_SECONDS, Broker
+from ...live.kafka.broker import CONNECT_SECONDS, FAILOVER_SECONDS, Broker
 from ...live.kafka.sender import Sender
+from ...live.kafka.topics import NotCreated, create_missing
+from ...live.messages import API_HEADER
 from ...models.errors import InputError
 from ...models.units import SECOND_MS
 from ..health import health_of
 from .common import ServedRun
 
 REFUSALS: dict[int | str, dict[str, Any]] = {
-    409: {"description": "There is no running stream to change."},
+    409: {"description": "There is no running stream to change, or no topic for the change."},
     503: {"description": "The broker did not take the message."},
 }
 
@@ -39,14 +41,18 @@ class _Publisher:
         timeouts = {
             "max_block_ms": patience_ms,
             "request_timeout_ms": patience_ms,
-            "delivery_timeout_ms": 2 * patience_ms,
+            "delivery_timeout_ms": FAILOVER_SECONDS * SECOND_MS,
         }
+        topic = kafka.topic(role, stream["topic_prefix"])
         try:
+            broker.ask(lambda admin: create_missing(admin, [topic]))
             with Sender(broker, stream["topic_prefix"], **timeouts) as sender:
-                sender.send(role, json.dumps(document).encode(), key)
+                sender.send(role, json.dumps(document).encode(), key, headers=[API_HEADER])
+        except NotCreated as error:
+            raise HTTPException(409, str(error)) from None
         except InputError as error:
             raise HTTPException(503, str(error)) from None
-        return kafka.topic(role, stream["topic_prefix"]).name
+        return topic.name
 
 
 def _publisher(run: ServedRun, request: Request) -> _Publisher:

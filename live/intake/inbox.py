@@ -1,7 +1,7 @@
 """Reads one site's messages into a Batch, and sets aside those that cannot be used."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,35 +11,32 @@ from ...formats.storage import Storage
 from ...models import codec
 from ...models.calibration.grid.candidates import check_grid
 from ...models.errors import InputError, explain
-from ...models.inputs.records import Consumption, Control, TopologyMessage, WorkloadMessage
+from ...models.inputs.records import Control, TopologyMessage
 from ...models.inputs.scenario import ScenarioSpec
 from ...models.rules import TwinSpec
 from ...models.site.keys import stable_json
 from ...models.site.site import SiteChange
 from ...models.site.topology import Topology
 from ...models.units import to_ms
-from ...models.windowing.jumps import Timed, Verdict
-from ...models.windowing.watermark import Watermark, latest
 from .batch import Batch
 from .live_site import LiveSite
 from .partition_cursor import PartitionCursor, Record
 from .timed_messages import timed_message
+from .timekeeper import Timekeeper
 
 
 class Inbox:
-    """Each message that it accepts also moves its cursor's place in event time."""
-
     def __init__(
         self,
         site: LiveSite,
         spec: TwinSpec,
         storage: Storage,
-        watermark: Watermark,
+        timekeeper: Timekeeper,
         warn: Callable[[str], None],
         saved: dict[str, Any],
     ) -> None:
         self._site, self._spec, self._storage = site, spec, storage
-        self._watermark, self._warn = watermark, warn
+        self._timekeeper, self._warn = timekeeper, warn
         self.batch = Batch()
         self.has_site: bool = saved.get("has_site", False)
         self._topology_digest: str | None = saved.get("topology_digest")
@@ -64,13 +61,6 @@ class Inbox:
         except InputError as error:
             self._reject(cursor, record.offset, str(error), payload)
 
-    def review_held(self, cursor: PartitionCursor) -> None:
-        if cursor.guard.held:
-            self._settle(cursor, cursor.guard.review(self._known_ms(cursor, cursor.guard.held[0])))
-
-    def give_up_held(self, cursor: PartitionCursor) -> None:
-        self._settle(cursor, cursor.guard.give_up())
-
     def hand_over(self) -> Batch:
         """What has gathered. A new batch takes its place."""
         batch, self.batch = self.batch, Batch()
@@ -79,7 +69,7 @@ class Inbox:
     def _take_payload(self, cursor: PartitionCursor, record: Record, payload: bytes) -> None:
         match cursor.role:
             case "workload" | "power":
-                self._take_timed(cursor, timed_message(cursor.role, record.offset, payload))
+                self._timekeeper.take(cursor, timed_message(cursor.role, record.offset, payload), self.batch)
             case "topology":
                 message = TopologyMessage.model_validate_json(payload)
                 # Only a change of the real site may replace a what-if from `sim.topology`.
@@ -118,46 +108,6 @@ class Inbox:
             return False
         role, sent_ms = self._latest_change
         return role != cursor.role and record.timestamp < sent_ms
-
-    def _take_timed(self, cursor: PartitionCursor, timed: Timed) -> None:
-        if cursor.role == "workload" and timed.message.message_type == "heartbeat":
-            cursor.progress.ended = timed.message.end_of_input
-        # An end marker that is alone, as at a site that sends only loads, says nothing of the time.
-        if not cursor.progress.ended or cursor.progress.latest_ms is not None or cursor.guard.held:
-            self._settle(cursor, cursor.guard.offer(timed, self._known_ms(cursor, timed)))
-
-    def _known_ms(self, cursor: PartitionCursor, timed: Timed) -> int | None:
-        """A heartbeat answers to its own partition, since in a backlog another may be days ahead."""
-        own_ms = cursor.progress.latest_ms
-        if own_ms is not None and getattr(timed.message, "message_type", None) == "heartbeat":
-            return own_ms
-        return latest([own_ms, *(part.latest_ms for part in self._watermark.workload.values())])
-
-    def _settle(self, cursor: PartitionCursor, verdicts: Iterable[Verdict]) -> None:
-        for timed, refusal in verdicts:
-            if refusal:
-                self._reject(cursor, timed.offset, refusal, timed.payload)
-            elif cursor.role == "power":
-                self._accept_reading(cursor, timed)
-            else:
-                self._accept_workload(cursor, timed)
-
-    def _accept_reading(self, cursor: PartitionCursor, timed: Timed) -> None:
-        reading: Consumption = timed.message
-        self.batch.readings.append(reading)
-        if reading.cpu_load:
-            self._watermark.saw_load(timed.time_ms)
-        cursor.progress.by_node |= bool(reading.nodes or reading.cpu_load)
-        cursor.progress.saw(timed.time_ms, promise=True)
-
-    def _accept_workload(self, cursor: PartitionCursor, timed: Timed) -> None:
-        message: WorkloadMessage = timed.message
-        task = message.task if message.message_type == "task" else None
-        if task:
-            in_arrival_order = timed.offset * 2**16 + cursor.partition
-            self.batch.add_task(task, in_arrival_order if message.sequence is None else message.sequence)
-        self._watermark.saw_workload(timed.time_ms)
-        cursor.progress.saw(timed.time_ms, promise=task is None)
 
     def _reject(self, cursor: PartitionCursor, offset: int, reason: str, payload: bytes) -> None:
         self.batch.reject(cursor.topic, cursor.position(offset), reason, payload)

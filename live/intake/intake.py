@@ -17,6 +17,7 @@ from .inbox import Inbox
 from .live_site import LiveSite
 from .partition_cursor import PartitionCursor, Record
 from .timed_messages import timed_message
+from .timekeeper import Timekeeper
 
 INPUT_ROLES: tuple[Role, ...] = ("topology", "sim_topology", "scenarios", "control", "workload", "power")
 
@@ -66,7 +67,8 @@ class Intake:
         self.is_finished = bool(last and last.final)
         self.warnings: deque[str] = deque(maxlen=20)
         position = last.cursor if last else {}
-        self._inbox = Inbox(site, spec, storage, self.watermark, self.warn, position)
+        self._timekeeper = Timekeeper(settings, self.watermark, self.warn)
+        self._inbox = Inbox(site, spec, storage, self._timekeeper, self.warn, position)
         self._resume(position)
 
     def topic(self, role: Role) -> str:
@@ -108,7 +110,7 @@ class Intake:
         if self.is_finished:
             return None
         for cursor in self.cursors.values():
-            self._inbox.review_held(cursor)
+            self._timekeeper.review_held(cursor, self._inbox.batch)
         batch = self._inbox.batch
         if self._batch_since is None and (batch.size or batch.has_news):
             self._batch_since = now
@@ -171,7 +173,7 @@ class Intake:
     def _emit(self, heartbeat_ms: int | None, final: bool, snapshot: bool = False) -> Arrivals:
         if final:
             for cursor in self.cursors.values():
-                self._inbox.give_up_held(cursor)
+                self._timekeeper.give_up_held(cursor, self._inbox.batch)
         watermark = self.watermark
         first_ms = watermark.earliest_ms if heartbeat_ms is not None or final else None
         watermark.closed_ms = latest([watermark.closed_ms, heartbeat_ms])

@@ -2,24 +2,28 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.protocol.consumer import IsolationLevel, OffsetSpec
-from kafka.structs import TopicPartition
+from kafka.protocol.consumer import OffsetSpec
 
 from ...config.kafka import KafkaSettings, Topic
 from ...models import limits
 from ...models.errors import InputError
 from ..source import Unreachable
+from .topics import find_topics, offsets_of, partitions_of, provide
 
 CONNECT_SECONDS = 5
+FAILOVER_SECONDS = 20  # By default, a cluster notices a dead broker after 9 s.
 # The type stubs are those of kafka-python 2, which lacks this class and most of the admin client.
 RETRIABLE: type[Exception] = errors.RetriableError  # pyright: ignore[reportAttributeAccessIssue]
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?")
+
+Answer = TypeVar("Answer")
 
 # The client logs every failed attempt to connect. A level that the caller chose stands.
 logging.getLogger("kafka").setLevel(logging.getLogger("kafka").level or logging.CRITICAL)
@@ -46,38 +50,41 @@ class Broker:
     def admin(self, **options: Any) -> Any:
         return self._connect(KafkaAdminClient, **options)
 
+    def ask(self, question: Callable[[Any], Answer]) -> Answer:
+        """Asks an admin client, and again for as long as a cluster takes to replace a broker."""
+        with self.admin() as admin, self.explained():
+            deadline = time.monotonic() + FAILOVER_SECONDS
+            while time.monotonic() < deadline:
+                with suppress(RETRIABLE):
+                    return question(admin)
+                time.sleep(0.25)
+            return question(admin)
+
     def create_topics(self, topics: Iterable[Topic]) -> None:
         """Creates those that are missing. One that exists keeps its settings, but gets enough partitions."""
-        wanted = {topic.name: topic for topic in topics}
-        with self.admin() as admin, self.explained():
-            found = find_topics(admin, wanted)
-            if missing := {name: _creation(topic) for name, topic in wanted.items() if name not in found}:
-                for answer in admin.create_topics(missing, raise_errors=False)["topics"]:
-                    error = errors.for_code(answer["error_code"])
-                    if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-                        reason = answer["error_message"] or error.__name__
-                        raise InputError(f"Kafka did not create the topic {answer['name']}: {reason}")
-                admin.wait_for_topics(list(missing), timeout_ms=60_000)
-            if more := {
-                name: wanted[name].partitions
-                for name in found
-                if found[name].partitions < wanted[name].partitions
-            }:
-                admin.create_partitions(more)
+        wanted = list(topics)
+        for warning in self.ask(lambda admin: provide(admin, wanted)):
+            logging.getLogger("shadowatt").warning("%s", warning)
 
     def end_offsets(self, topics: Iterable[str]) -> dict[str, dict[int, int]]:
         """By topic and partition."""
-        ends: dict[str, dict[int, int]] = {}
-        with self.admin() as admin, self.explained():
-            partitions = partitions_of(find_topics(admin, topics))
-            for partition, end in offsets_of(admin, partitions, OffsetSpec.LATEST).items():
-                ends.setdefault(partition.topic, {})[partition.partition] = end
+        names, ends = list(topics), {}
+        latest = self.ask(
+            lambda admin: offsets_of(admin, partitions_of(find_topics(admin, names)), OffsetSpec.LATEST)
+        )
+        for partition, end in latest.items():
+            ends.setdefault(partition.topic, {})[partition.partition] = end
         return ends
 
     @contextmanager
     def explained(self) -> Iterator[None]:
         try:
             yield
+        except (errors.NotEnoughReplicasError, errors.NotEnoughReplicasAfterAppendError):
+            raise Unreachable(
+                f"Kafka at {self.bootstrap_servers} has fewer replicas of the topic in sync than its "
+                "min.insync.replicas; bring its brokers back, or raise the topic's replication factor"
+            ) from None
         except RETRIABLE:
             # The client takes a refused login for one more failure to connect.
             is_sasl = self.settings.security.security_protocol.startswith("SASL")
@@ -102,40 +109,3 @@ class Broker:
 
     def _addresses(self) -> list[str]:
         return [address.strip() for address in self.bootstrap_servers.split(",")]
-
-
-class Found(NamedTuple):
-    topic_id: str
-    partitions: int
-
-
-def find_topics(admin: Any, names: Iterable[str]) -> dict[str, Found]:
-    """Those that exist."""
-    found = {}
-    for topic in admin.describe_topics(names) if (names := list(names)) else ():
-        if errors.for_code(topic["error_code"]) is errors.TopicAuthorizationFailedError:
-            raise InputError(f"Kafka does not let this user describe the topic {topic['name']}; grant that")
-        if topic["partitions"]:
-            found[topic["name"]] = Found(str(topic.get("topic_id")), len(topic["partitions"]))
-    return found
-
-
-def partitions_of(found: Mapping[str, Found]) -> list[TopicPartition]:
-    return [
-        TopicPartition(name, number) for name, topic in found.items() for number in range(topic.partitions)
-    ]
-
-
-def offsets_of(admin: Any, partitions: Iterable[TopicPartition], which: Any) -> dict[TopicPartition, int]:
-    """`which` is an OffsetSpec."""
-    asked = dict.fromkeys(partitions, which)
-    answers = admin.list_partition_offsets(asked, IsolationLevel.READ_COMMITTED) if asked else {}
-    return {partition: answer.offset for partition, answer in answers.items()}
-
-
-def _creation(topic: Topic) -> dict[str, Any]:
-    return {
-        "num_partitions": topic.partitions,
-        "replication_factor": topic.replication_factor,
-        "configs": topic.config,
-    }

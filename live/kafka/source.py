@@ -13,7 +13,8 @@ from ...models.units import DAY_MS
 from ..intake.intake import INPUT_ROLES, Intake
 from ..intake.partition_cursor import PartitionCursor
 from ..source import POLL_MS, Connection
-from .broker import CONNECT_SECONDS, Broker, Found, find_topics, offsets_of, partitions_of
+from .broker import CONNECT_SECONDS, Broker
+from .topics import Found, find_topics, offsets_of, partitions_of, short_retentions
 
 _LEAD_MS = DAY_MS  # In a backlog, a partition this far ahead of the slowest is not read for now.
 
@@ -98,6 +99,7 @@ class _KafkaConnection:
                 _check_topic(cursor, found.get(cursor.topic), is_assigned=_partition(cursor) in self._cursors)
         if not (new := [partition for partition in partitions_of(found) if partition not in self._cursors]):
             return
+        self._check_retention({partition.topic for partition in new})
         firsts, ends = (offsets_of(self._admin, new, end) for end in (OffsetSpec.EARLIEST, OffsetSpec.LATEST))
         for partition in new:
             _, cursor = self._cursors[partition] = self._cursor_of(
@@ -107,6 +109,14 @@ class _KafkaConnection:
         self._consumer.assign(list(self._cursors))
         for partition, (_, cursor) in self._cursors.items():
             self._consumer.seek(partition, cursor.offset)
+
+    def _check_retention(self, names: set[str]) -> None:
+        configured = (
+            self._broker.settings.topic(role, intake.site.topic_prefix)
+            for intake, role in map(self._topics.__getitem__, sorted(names))
+        )
+        for name, warning in short_retentions(self._admin, configured).items():
+            self._topics[name][0].warn(warning)
 
     def _cursor_of(self, partition: TopicPartition, first: int, end: int) -> tuple[Intake, PartitionCursor]:
         intake, role = self._topics[partition.topic]

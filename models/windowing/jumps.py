@@ -65,3 +65,13 @@ class JumpGuard:
 
 def _refused(message: Timed, problem: str, known_ms: int) -> Verdict:
     return message, f"its time, {to_iso(message.time_ms)}, {problem} {to_iso(known_ms)}"
+
+
+def clock_refusal(time_ms: int, known_ms: int | None, wall_ms: int, skew_ms: int) -> str | None:
+    """Why a message cannot be true, however many others agree with it: it leaps into the future.
+
+    A site whose time is there already, such as a simulated one, is not live and has no such bound.
+    """
+    if known_ms is None or known_ms > wall_ms + skew_ms or time_ms <= max(known_ms, wall_ms) + skew_ms:
+        return None
+    return f"its time, {to_iso(time_ms)}, is ahead of the wall clock, {to_iso(wall_ms)}"

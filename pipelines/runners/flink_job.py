@@ -37,8 +37,13 @@ class FlinkJob:
         return any(_is_running(job) for job in self._namesakes())
 
     def has_begun(self) -> bool:
+        try:
+            job = self._own()
+        except InputError:
+            self._await_failover()
+            return False
         self._seen_at = time.monotonic()
-        return self._own() is not None
+        return job is not None
 
     def has_finished(self) -> bool:
         """Raises what ended the job in any other way, and logs each failure that Flink restarts it from."""
@@ -48,8 +53,7 @@ class FlinkJob:
         except InputError:
             job = history = None
         if job is None:
-            if time.monotonic() > self._seen_at + _FAILOVER_SECONDS:
-                raise InputError(f"Flink at {self._url} is gone, or has lost the job; run this command again")
+            self._await_failover()
             return False
         self._seen_at = time.monotonic()
         failures = sorted(history["entries"] if history else [], key=lambda entry: entry["timestamp"])
@@ -74,20 +78,35 @@ class FlinkJob:
     def cancel(self) -> None:
         """Ends every job of this name, and waits until they have let go of their slots."""
         for job in filter(_is_running, self._namesakes()):
-            self._ask("PATCH", f"/jobs/{job['jid']}?mode=cancel")
+            try:
+                self._ask("PATCH", f"/jobs/{job['jid']}?mode=cancel")
+            except InputError:
+                if self.is_name_taken():  # Flink also refuses to cancel a job that has just ended.
+                    raise
         deadline = time.monotonic() + _CANCEL_SECONDS
         while self.is_name_taken() and time.monotonic() < deadline:
             time.sleep(0.2)
+
+    def _await_failover(self) -> None:
+        if time.monotonic() > self._seen_at + _FAILOVER_SECONDS:
+            raise InputError(f"Flink at {self._url} is gone, or has lost the job; run this command again")
 
     def _own(self) -> dict[str, Any] | None:
         return next((job for job in self._namesakes() if job["jid"] not in self._earlier), None)
 
     def _namesakes(self) -> list[dict[str, Any]]:
-        return [job for job in self._ask("GET", "/jobs/overview").get("jobs", []) if job["name"] == self.name]
+        return [job for job in self._ask("GET", "/jobs/overview")["jobs"] if job["name"] == self.name]
 
     def _ask(self, method: str, path: str) -> Any:
         try:
-            return requests.request(method, self._url + path, timeout=_REST_SECONDS).json()
+            answer = requests.request(method, self._url + path, timeout=_REST_SECONDS)
+            answer.raise_for_status()
+            return answer.json()
+        except requests.HTTPError as error:
+            raise InputError(
+                f"Flink at {self._url} cannot tell of its jobs now, as while it elects a leader ({error}); "
+                "give this command again"
+            ) from None
         except requests.RequestException:
             raise InputError(f"no Flink cluster answers at {self._url}; check --flink_master") from None
 

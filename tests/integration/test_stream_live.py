@@ -1,6 +1,7 @@
 """What a stream makes of input that is late, repeated, broken or missing, while its source stays open."""
 
 import json
+import time
 
 import apache_beam as beam
 import pytest
@@ -26,7 +27,7 @@ from support.live import (
     task_message,
     topology_message,
 )
-from support.workloads import host, seconds, topology
+from support.workloads import T0, host, seconds, topology
 
 DAY = 86_400
 IMPATIENT = Settings(kafka={"silent_partition_seconds": 0.5, "reading_grace_seconds": 0.5})
@@ -319,3 +320,23 @@ def test_beam_metrics_hold_the_status(feed, tmp_path):
         "ams.power_w": 150,
         "ams.mape_ppm": 250_000,
     }
+
+
+def test_heartbeats_from_a_wrong_clock_do_not_end_a_live_twin(kafka, topic_prefix, tmp_path):
+    begin = (int(time.time()) - 900 - T0 // 1000) // 60 * 60
+    with (
+        Feed(kafka.address, topic_prefix) as feed,
+        following(kafka.address, tmp_path, topic_prefix=topic_prefix) as live,
+    ):
+        feed.send("topology", topology_message())
+        feed.advance(begin, begin + 300)
+        live.wait_for_windows(1)
+        feed.send("workload", heartbeat(begin + 2 * 86_400), heartbeat(begin + 2 * 86_400 + 60))
+        feed.send("power", reading(begin + 2 * 86_400), reading(begin + 2 * 86_400 + 30))
+        live.wait_for_status(lambda status: sum("from the future" in each for each in status.warnings) == 2)
+        feed.advance(begin + 300, begin + 600)
+        live.wait_for_windows(2)
+
+    assert (len(live.run.samples), live.run.summary["readings"]) == (20, 20)
+    reasons = live.run.table(results.REJECTED_RECORDS)["reason"].to_pylist()
+    assert ["ahead of the wall clock" in reason for reason in reasons] == [True] * 4

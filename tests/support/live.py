@@ -67,10 +67,10 @@ def encoded(message):
 class Feed:
     """Writes to one site's topics with a plain producer. A message is on the broker when `send` returns."""
 
-    def __init__(self, address, prefix, partitions=1, **producer_options):
+    def __init__(self, address, prefix, partitions=1, roles=ROLES, **producer_options):
         self.address, self.prefix = address, prefix
         self.settings = KafkaSettings(topics={role: {"partitions": partitions} for role in ROLES})
-        Broker(address).create_topics(self.settings.topic(role, prefix) for role in ROLES)
+        Broker(address).create_topics(self.settings.topic(role, prefix) for role in roles)
         self._producer = KafkaProducer(bootstrap_servers=address, **producer_options)
 
     def __enter__(self):

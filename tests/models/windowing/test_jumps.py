@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadowatt.models.units import DAY_MS, HOUR_MS
-from shadowatt.models.windowing.jumps import JumpGuard, Timed
+from shadowatt.models.windowing.jumps import JumpGuard, Timed, clock_refusal
 from support.workloads import T0
 
 
@@ -53,3 +53,19 @@ def test_one_stray_time_anywhere_changes_nothing_else(position, stray):
     steady = list(range(11))
 
     assert sift([*steady[:position], stray, *steady[position:]]) == (steady, [stray], [])
+
+
+@pytest.mark.parametrize(
+    ("known", "time", "is_refused"),
+    [
+        (0, 5, False),
+        (0, 6, True),
+        (-9000, -10, False),
+        (-9000, 6, True),
+        (4, 9, False),
+        (4, 10, True),
+        (6, 9000, False),
+    ],
+)
+def test_a_live_site_may_not_leap_past_the_wall_clock(known, time, is_refused):
+    assert bool(clock_refusal(T0 + time, T0 + known, wall_ms=T0, skew_ms=5)) == is_refused
