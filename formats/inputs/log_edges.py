@@ -14,9 +14,10 @@ from ..parsing.source_table import Floats, Mask
 from .extent import Extent, Times
 from .power.nodes import mean_node_power
 from .review import Span, between, power_range_w
-from .workload.coverage import Coverage
+from .workload.coverage import MANY_JOBS, Coverage
 
 _FEWEST_READINGS = 3
+_FEWEST_TO_FIT = 20
 _LEAST_MISSING_SHARE = 0.02  # Of the site's power. Less is within a meter's noise.
 
 
@@ -51,16 +52,18 @@ class LogEdges:
             return run_ms
         exported_by_range = coverage.is_cut or coverage.open_ended
         edges = [
-            ("start", (run_ms[0], complete_ms[0]), coverage.is_thin_since(run_ms[0]), True),
-            ("end", (complete_ms[1], run_ms[1]), coverage.is_thin_until(run_ms[1]), exported_by_range),
+            ("start", (run_ms[0], complete_ms[0]), coverage.due_since(run_ms[0]), True),
+            ("end", (complete_ms[1], run_ms[1]), coverage.due_until(run_ms[1]), exported_by_range),
         ]
+        # A meter that follows the log is evidence by itself.
+        enough = 1 if self._measured_w_per_mhz(self._within(complete_ms)) else MANY_JOBS
         dropped, advice = [], []
-        for side, (flag, edge_ms, is_thin, suspect) in enumerate(edges):
-            seen = is_thin and self._saw_more(edge_ms, complete_ms)
+        for side, (flag, edge_ms, due, suspect) in enumerate(edges):
+            seen = due >= enough and self._saw_more(edge_ms, complete_ms)
             if seen and getattr(simulator, flag) is None:
                 bounds[side] = complete_ms[side]
                 dropped.append(between(edge_ms))
-            elif seen or (seen is None and suspect):
+            elif seen or (seen is None and suspect and due >= MANY_JOBS):
                 advice.append(f"--{flag} {to_iso(complete_ms[side])}")
         cause = (
             f"{findings.files['workload']}: the log seems complete only from {between(complete_ms)}, since "
@@ -83,14 +86,17 @@ class LogEdges:
         edge, body = self._within(edge_ms), self._within(complete_ms)
         if min(edge.sum(), body.sum()) < _FEWEST_READINGS:
             return None
-        implied_w = self._w_per_mhz(body) * (self.demand_mhz[body].mean() - self.demand_mhz[edge].mean())
+        w_per_mhz = self._measured_w_per_mhz(body) or self.rated_w_per_mhz
+        implied_w = w_per_mhz * (self.demand_mhz[body].mean() - self.demand_mhz[edge].mean())
         unexplained_w = self.watts[edge].mean() - (self.watts[body].mean() - implied_w)
         return bool(unexplained_w > max(implied_w / 2, _LEAST_MISSING_SHARE * self.watts[body].mean()))
 
     def _within(self, span_ms: Span) -> Mask:
         return (self.times_ms > span_ms[0]) & (self.times_ms <= span_ms[1])
 
-    def _w_per_mhz(self, body: Mask) -> float:
-        """As measured where the meter follows the demand, and otherwise as the topology has it."""
+    def _measured_w_per_mhz(self, body: Mask) -> float | None:
+        """None unless the demand explains half of the meter's variance."""
+        if body.sum() < _FEWEST_TO_FIT:
+            return None
         (of_demand, shared), (_, of_watts) = np.cov(self.demand_mhz[body], self.watts[body])
-        return shared / of_demand if shared > np.sqrt(of_demand * of_watts / 2) > 0 else self.rated_w_per_mhz
+        return shared / of_demand if shared > np.sqrt(of_demand * of_watts / 2) > 0 else None

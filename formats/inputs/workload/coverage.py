@@ -12,7 +12,7 @@ import numpy as np
 from ...parsing.source_table import Floats
 from .jobs import Jobs
 
-_MANY_JOBS = 10  # Where this many are due, chance leaves none about once in 20,000 times.
+MANY_JOBS = 10  # Where this many are due, chance leaves none about once in 20,000 times.
 _LOW_USE = 0.8  # Of the usual job's.
 _STEP_OVERHANG = 0.1  # Of a job. A step that reaches into the range is counted whole.
 
@@ -30,7 +30,7 @@ class Coverage:
         """None for a log too small to tell."""
         ended, ends_ms = jobs.ran & ~jobs.still_running, np.where(jobs.ran, jobs.end_ms, 0)
         starts_ms, firsts = np.unique(jobs.start_ms[ended], return_index=True)
-        if len(starts_ms) < _MANY_JOBS:
+        if len(starts_ms) < MANY_JOBS:
             return None
         from_ms, until_ms = ends_ms[ended].min(), np.fmax(jobs.submission_ms, jobs.start_ms).max()
         if from_ms >= until_ms:
@@ -41,7 +41,7 @@ class Coverage:
     @property
     def is_cut(self) -> bool:
         """Whether the log shows that it was exported by range."""
-        return self.is_thin_since(self.starts_ms[0])
+        return self.due_since(self.starts_ms[0]) >= MANY_JOBS
 
     def with_cut_cpu_times(self, jobs: Jobs) -> Jobs:
         """TotalCPU lacks the steps outside the range. Marks the jobs whose low use that would explain."""
@@ -55,14 +55,14 @@ class Coverage:
         low = (inside < 1) & (use < _LOW_USE * np.median(use[whole]))
         return replace(jobs, partly_counted=jobs.partly_counted | (low & (use <= inside + _STEP_OVERHANG)))
 
-    def is_thin_since(self, start_ms: float) -> bool:
-        """Whether, at the log's own pace, many jobs would have come and gone before its first one ends."""
+    def due_since(self, start_ms: float) -> float:
+        """How many jobs, at the log's own pace, would have come and gone before its first one ends."""
         room_ms = self.from_ms - start_ms - self.lengths_ms
         fitting = room_ms > 0
         observed_ms = self.until_ms - self.starts_ms[fitting].min(initial=self.from_ms)
-        return fitting.sum() >= _MANY_JOBS and room_ms[fitting].sum() / observed_ms >= _MANY_JOBS
+        return min(room_ms[fitting].sum() / observed_ms, fitting.sum())
 
-    def is_thin_until(self, end_ms: float) -> bool:
-        """Whether many would have started after its last one. That also holds where a site was drained."""
+    def due_until(self, end_ms: float) -> float:
+        """How many would have started after its last one, unless the site was drained."""
         pace = (self.starts_ms >= self.from_ms).sum() / (self.until_ms - self.from_ms)
-        return pace * (end_ms - self.until_ms) >= _MANY_JOBS
+        return pace * (end_ms - self.until_ms)

@@ -25,6 +25,12 @@ def test_a_run_keeps_to_the_range_of_the_export_where_the_meter_shows_more_work(
     assert mentions(loaded.notes, "share", to_iso(loaded.settings.twin_spec().end_ms))
 
 
+def test_a_meter_that_follows_the_log_also_shows_a_short_edge(files):
+    begin = 8 * DAY + 5 * HOUR  # Its long job began five hours earlier.
+    log = log_of(exported(RUNS, begin, 21 * DAY))
+    assert span_days(files.load(log, power=files.write("pdu.csv", meter_of(RUNS))))[0] >= begin / DAY
+
+
 def test_edges_stay_where_the_meter_shows_that_the_site_was_that_empty(files):
     loaded = files.load(log_of(RANGE), power=files.write("pdu.csv", meter_of(RANGE)))
     assert span_days(loaded) == [4, 16]
@@ -46,7 +52,9 @@ def test_without_a_meter_the_flags_are_named_until_they_are_given(files):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_whole_log_raises_no_doubt(files, seed):
-    assert not files.load(log_of(busy_weeks(seed))).warnings
+    runs = busy_weeks(seed)
+    assert not files.load(log_of(runs)).warnings
+    assert not files.load(log_of(runs), power=files.write("pdu.csv", meter_of(runs))).warnings
 
 
 def test_low_cpu_time_of_a_job_across_the_edge_is_not_taken_as_measured(files):
