@@ -15,7 +15,7 @@ from .measure import SHADOWATT, cost_of
 from .workloads import busy_site
 
 # Modules with a command line of their own. The first two need Java and Maven, and the dashboard Chromium.
-_ON_REQUEST = ("stream", "brokers", "dashboard", "read_log", "faults", "syncing")
+_ON_REQUEST = ("stream", "brokers", "dashboard", "read_log", "read_meters", "faults", "syncing")
 _DEFAULT = ("week", "queue", "weeks", "hosts", "help", "scenarios", "accuracy")
 
 
@@ -65,6 +65,7 @@ def _parts(options: argparse.Namespace, scratch: str) -> dict[str, Callable[[], 
         "brokers": module("brokers"),
         "dashboard": module("dashboard", *surf),
         "read_log": module("read_log"),
+        "read_meters": module("read_meters"),
         "faults": module("faults"),
         "syncing": module("syncing"),
     }

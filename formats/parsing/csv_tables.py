@@ -18,6 +18,12 @@ from .stored_tables import column_readers, is_read_by_column
 
 BLOCK_CHARACTERS = 2**24
 _MOST_FOOTER_LINES = 10
+_PACKING: dict[str, Any] = {
+    "compression": "zstd",
+    "column_encoding": "DELTA_LENGTH_BYTE_ARRAY",
+    "use_dictionary": False,
+    "write_statistics": False,
+}
 
 
 class _Ragged(NamedTuple):
@@ -98,7 +104,7 @@ def _columns(tables: Iterator[pa.Table], source: str) -> tuple[list[Callable[[],
         return [partial(_trimmed, column.combine_chunks) for column in joined.columns], len(joined)
     # As Parquet, the text of a wide table takes a fraction of its size, and any column can be had alone.
     packed, schema = pa.BufferOutputStream(), held[0].schema
-    with pyarrow.parquet.ParquetWriter(packed, schema, compression="lz4", write_statistics=False) as writer:
+    with pyarrow.parquet.ParquetWriter(packed, schema, **_PACKING) as writer:
         while held:
             writer.write_table(held.pop(0))
         for table in tables:

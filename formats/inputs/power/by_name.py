@@ -115,6 +115,11 @@ def _metric_name(header: Header) -> tuple[str, ...]:
 
 def named_totals(headers: Sequence[Header], among: Sequence[Header] = ()) -> list[int]:
     """The channels that are called a total where the others, and those `among` which they stand, are not."""
-    said = [_said(header.labels, _TOTAL) for header in [*headers, *among]]
+    everyone = [*headers, *among]
+    owner = owner_key(everyone) or ""
+    said = [
+        _said(labels | {owner: header.labels.get(owner, "")}, _TOTAL)
+        for header, labels in zip(everyone, telling_labels(everyone), strict=True)
+    ]
     common = frozenset.intersection(*said)
     return [number for number in range(len(headers)) if said[number] - common]

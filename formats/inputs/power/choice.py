@@ -53,19 +53,20 @@ class Choice:
         total_w = evidence.sum(totals).mean()
         sums_w = [others.sum(group).mean() for group in [~others.mask([]), *others.groups]]
         adds_up = any(0.9 * sum_w <= total_w <= 1.25 * sum_w for sum_w in sums_w)
-        by_label = any(len(header.labels) > 1 and "0" not in header.labels for header in evidence.headers)
-        has_parts = totals.sum() < (~totals).sum() and not evidence.is_one_a_host
-        if adds_up and (has_parts or (totals.sum() == 1 and not by_label)):
+        has_parts = totals.sum() < (~totals).sum()
+        if adds_up and has_parts:
             return self._keep(evidence, totals, "part of a total")
-        if by_label:
+        by_label = any(len(header.labels) > 1 and "0" not in header.labels for header in evidence.headers)
+        is_less = total_w < 0.9 * max(sums_w[1:])
+        if by_label and (is_less or totals.sum() > 1 or evidence.is_one_a_host):
             return evidence
         names, parts = evidence.names(totals), evidence.names(~totals)
         if totals.sum() > 1:
             raise self._question(f"{names} seem to be totals, which are never summed with their parts")
-        if total_w < 0.9 * max(sums_w[1:]) and (evidence.all_fit or not evidence.fits(totals)):
+        if is_less and (evidence.all_fit or not evidence.fits(totals)):
             raise self._question(f"{names} is called a total, but is less than {parts}")
-        if evidence.site and not evidence.fits(totals):
-            self._warn(f"{names} is read as the total, though {parts} do not add up to it")
+        if by_label or (evidence.site and not evidence.fits(totals)):
+            self._warn(f"{names} is read as the total, though it is not the sum of its parts ({parts})")
         return self._keep(evidence, totals, "beside a total")
 
     def _settled(self, evidence: Evidence, suspicion: Suspicion) -> Evidence:

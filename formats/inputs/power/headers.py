@@ -34,7 +34,7 @@ _NOT_WATTS = word_set(
     "comment comments remark remarks interval duration seconds year month day hour minute table"
 )
 _OTHER_UNIT = re.compile(
-    r"[(\[]\s*(m?A|k?V|k?VAr?h?|Hz|%|.?[CF]|rpm|m?s|min|[a-z]+/[a-z]{1,3})\s*[)\]]|[%°]", re.IGNORECASE
+    r"[(\[]\s*(m?A|k?V|k?VAr?h?|Hz|%|.?[CF]|rpm|m?s|min|[a-z]+/(hr?|s|min))\s*[)\]]|[%°]", re.IGNORECASE
 )
 _TELLING = _POWER | _ENERGY | {word for word in _SPELLED if len(word) > 1}
 _SERIES = re.compile(r'([\w:]*)\s*\{((?:\s*\w+="(?:[^"\\]|\\.)*"\s*,?)*)\}')
@@ -67,9 +67,11 @@ def names_other_quantity(text: str) -> bool:
 
 
 def is_only_a_quantity(text: str) -> bool:
-    """Whether a name is surely not power: `Voltage L1` or `Inlet (°C)`, but not `Login nodes`."""
-    named = {word for word in words(re.sub(r"\d", " ", text)) if len(word) > 1}
-    return named <= _NOT_WATTS | _TELLING or bool(_OTHER_UNIT.search(text))
+    """Whether a name is surely not power: `Voltage L1`, `Fan rpm` or `Inlet (°C)`, but not `Login nodes`."""
+    named = [word for word in words(re.sub(r"\d", " ", text)) if len(word) > 1]
+    if set(named) <= _NOT_WATTS | _TELLING or _OTHER_UNIT.search(text):
+        return True
+    return named[-1] in _NOT_WATTS and not named[-1].endswith("s")
 
 
 def labels_in(name: str) -> Labels:
@@ -101,19 +103,21 @@ def _metric_text(labels: Labels, feeds: bool) -> str:
     placed = [text for label, text in texts.items() if label.isdigit()]
     if with_unit := [text for text in placed if len(text) > 2 and _unit_in(text, bare_letter=False)]:
         return with_unit[0]
-    hints = frozenset() if _TELLING & set(words(own)) else _NOT_WATTS
+    is_metric = bool(_TELLING & set(words(own)))
+    units = [f"({text})" for label, text in texts.items() if "unit" in label.lower()]
     telling = [
-        f"({text})" if "unit" in label.lower() or (label.isdigit() and text in FACTORS) else text
+        text
         for label, text in texts.items()
-        if "unit" in label.lower()
-        or label.isdigit() * (text in FACTORS or bool(_OTHER_UNIT.search(text)))
-        or (
-            len(text) > 2
-            and (_TELLING | hints) & set(words(text))
-            and not re.match(f"job$|{NODE_WORD}", label)
-        )
+        if not re.match(f"job$|{NODE_WORD}", label.lower()) and _tells(text, is_metric)
     ]
-    return " ".join([own, *telling] if telling or not placed else placed)
+    return " ".join([own, *units, *telling] if telling or not placed else placed)
+
+
+def _tells(text: str, beside_metric: bool) -> bool:
+    """Whether a label's value says what is measured. Beside `power` it can only add the unit."""
+    if text in FACTORS or (len(text) > 2 and _TELLING & set(words(text))):
+        return True
+    return not beside_metric and (names_other_quantity(text) or bool(_OTHER_UNIT.search(text)))
 
 
 def _spelled_out(text: str, feeds: bool) -> str:
