@@ -10,13 +10,14 @@ from collections.abc import Callable
 
 from shadowatt.formats.inputs.workload.writer import write_workload
 
-from . import accuracy, opendc, scaling, scenarios
+from . import accuracy, nocona, nodes, opendc, scaling, scenarios
 from .measure import SHADOWATT, cost_of
 from .workloads import busy_site
 
 # Modules with a command line of their own. The first two need Java and Maven, and the dashboard Chromium.
-_ON_REQUEST = ("stream", "brokers", "dashboard", "read_log", "read_meters", "faults", "syncing")
-_DEFAULT = ("week", "queue", "weeks", "hosts", "help", "scenarios", "accuracy")
+_MODULES = ("stream", "brokers", "dashboard", "read_log", "read_meters", "faults", "syncing", "ranges")
+_ON_REQUEST = (*_MODULES, "nocona")
+_DEFAULT = ("week", "queue", "weeks", "hosts", "groups", "nodes", "help", "scenarios", "accuracy")
 
 
 def main() -> None:
@@ -28,10 +29,13 @@ def main() -> None:
     parser.add_argument(
         "--opendc", metavar="FILE", help="OpenDC's bin/OpenDCExperimentRunner; needs Java 21."
     )
+    parser.add_argument("--nocona", metavar="FOLDER", help="A day of Nocona, for the part of that name.")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     if unknown := set(options.parts) - {*_DEFAULT, *_ON_REQUEST}:
         parser.error(f"there is no part {unknown.pop()}")
+    if "nocona" in options.parts and not options.nocona:
+        parser.error("the part nocona needs --nocona FOLDER")
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, medians of {options.repeats} runs")
     if not options.opendc:
         print("No --opendc runner was given, so only Shadowatt's side is measured.")
@@ -61,13 +65,10 @@ def _parts(options: argparse.Namespace, scratch: str) -> dict[str, Callable[[], 
         "help": lambda: scaling.start_up(options.repeats),
         "scenarios": lambda: scenarios.sixteen(week(), scratch, options.repeats),
         "accuracy": lambda: accuracy.table(options.surf or f"{scratch}/demo/synthetic-week"),
-        "stream": module("stream", *surf),
-        "brokers": module("brokers"),
-        "dashboard": module("dashboard", *surf),
-        "read_log": module("read_log"),
-        "read_meters": module("read_meters"),
-        "faults": module("faults"),
-        "syncing": module("syncing"),
+        "groups": lambda: scaling.groups(scratch, options.repeats),
+        "nodes": lambda: nodes.month(scratch, options.repeats),
+        "nocona": lambda: nocona.table(options.nocona, scratch),
+        **{name: module(name, *surf * (name in ("stream", "dashboard"))) for name in _MODULES},
     }
 
 

@@ -1,8 +1,10 @@
 """How the cost of a whole backfill grows with time and with the site."""
 
 import tempfile
+from dataclasses import replace
 
 from shadowatt.formats.inputs.workload.writer import write_workload
+from shadowatt.models import Topology
 from shadowatt.models.twin.synthetic import Recording
 
 from .measure import SHADOWATT, Cost, backfill_command, median_costs, show_costs, show_target
@@ -23,6 +25,16 @@ def hosts(scratch: str, repeats: int) -> None:
         {name: long_queue(20 * hosts, hosts) for name, hosts in sizes.items()}, scratch, repeats
     )
     show_target("Times the time", ten.wall_s / one.wall_s, most=12)
+
+
+def groups(scratch: str, repeats: int) -> None:
+    """Like hosts, listed one by one."""
+    together = busy_site(hosts=1000)
+    (host,) = together.topology.as_written()["clusters"][0]["hosts"]
+    hosts = [host | {"name": f"node{number}", "count": 1} for number in range(1000)]
+    apart = replace(together, topology=Topology.model_validate({"clusters": [{"hosts": hosts}]}))
+    one, many = _compare({"1,000 hosts in one group": together, "In 1,000 groups": apart}, scratch, repeats)
+    show_target("Times the memory", many.memory_mb / one.memory_mb, most=1.5)
 
 
 def start_up(repeats: int) -> None:

@@ -11,7 +11,8 @@ class Metavar:
     word: str
 
 
-FILE = Metavar("FILE")
+FILE, RUN = Metavar("FILE"), Metavar("RUN")
 File = Annotated[str, FILE]  # In a configuration file, a path is relative to that file.
+RunFolder = Annotated[str, RUN]  # So is this one.
 Names = Annotated[str, Metavar("A,B")]
 Zone = Annotated[str, Metavar("ZONE")]

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from ..models import limits
 from ..models.errors import Schema
-from .flags import File, Metavar, Names, Zone
+from .flags import File, Metavar, Names, RunFolder, Zone
 from .given_document import DocumentFile
 from .given_table import TableFile
 
@@ -30,6 +30,8 @@ class InputSettings(Schema):
     """A file of what-if scenarios."""
     node_classes: File | None = None
     """Joulie's node-class file, matched against each host's labels."""
+    learned_from: RunFolder | None = None
+    """A run whose curves this one starts from. With calibration off they stay as they are."""
 
     timezone: Zone = "UTC"
     """The zone of times that name none: a name such as Europe/Amsterdam, or an offset such as +01:00."""

@@ -34,12 +34,31 @@ def _with_five_terms(fields: Fields) -> Fields:
     }
 
 
+def _with_idle_unknowns(fields: Fields) -> Fields:
+    """Each type of 12 rises gains its idle watts. Their feature is the constant's, which keeps their sum."""
+    size = len(fields["solution"])
+    places = np.pad(np.arange(size), (0, size // 12))
+    return fields | {
+        "solution": np.pad(fields["solution"], (0, size // 12)),
+        "gram": fields["gram"][np.ix_(places, places)],
+        "moment": fields["moment"][places],
+        "recent": np.ascontiguousarray(fields["recent"][:, [*places, size]]),
+    }
+
+
+def _without_smoothing(fields: Fields) -> Fields:
+    """A fit goes on under the prior that it began with, so that an upgrade does not move its curves."""
+    return fields | {"smooth": False}
+
+
 # By the format that they start from, and by stored name.
 MIGRATIONS: dict[int, dict[str, Migration]] = {
     1: {
         **dict.fromkeys(["WindowCloser", "Simulation", "Sampler"], renamed(cadence="time_grid")),
         "Comparison": renamed(watch="detector"),
         "Baseline": _without_empty_calibrator,
+        "CurveLearner": _without_smoothing,
+        "Fit": _with_idle_unknowns,
         "Corrector": _with_five_terms,
     }
 }

@@ -13,6 +13,28 @@ from apache_beam.runners.portability.stager import Stager
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ["config", "dashboard", "formats", "live", "models", "pipelines", "transforms"]
+RELEASED = {
+    "config": "Settings",
+    "dashboard": "Access create_app write_report",
+    "formats": "Inputs Run load_inputs load_settings",
+    "models": "Arrivals CarbonTrace Cluster Consumption Control Cpu Fragment FrequencyControl Host "
+    "InputError Memory PowerModel PowerSource Scenario ScenarioSpec Site SiteChange Task "
+    "Topology TopologyMessage WorkloadMessage",
+    "pipelines": "archive backfill backfill_sites complete_run demo prepare_run replay run_pipeline "
+    "stream stream_sites",
+    "transforms": "CloseWindows CompareMape PublishKafka ReadFiles ReadKafka RunTwin Simulate "
+    "SimulateScenarios SiteRun WriteParquet",
+    "formats.run": "Run",
+    "formats.live.broker": "Broker",
+    "formats.live.live_site": "LiveSite",
+    "formats.live.status": "StopRequest",
+}
+
+
+@pytest.mark.parametrize("module", RELEASED)
+def test_every_name_of_the_first_release_can_be_imported(module):
+    package = importlib.import_module(f"shadowatt.{module}")
+    assert all(callable(getattr(package, name)) for name in RELEASED[module].split())
 
 
 @pytest.mark.parametrize("folder", FOLDERS)

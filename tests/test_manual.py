@@ -31,7 +31,10 @@ def test_what_if():
     assert len(scenarios) == 5
     assert scenarios["cap-300"]["difference"]["slowdown_mean"] > 0
     assert scenarios["fewer-hosts"]["difference"]["energy_kwh"] < 0
-    assert max(Run("runs/evening").hosts["throttle_pct"].to_numpy()) == 30
+    evening = Run("runs/evening")
+    assert max(evening.hosts["target_throttle_pct"].to_numpy()) == 30
+    assert 30 in evening.hosts["throttle_pct"].to_numpy()
+    assert evening.summary["alerts"] == {"control_not_followed": 1}
     assert Run("runs/joulie").summary["tasks_completed"] == 2
 
 
@@ -39,9 +42,15 @@ def test_a_pipeline_of_your_own_and_the_grids_configuration():
     follow("docs/architecture.md")
     assert Run("runs/mine").summary["mape"] == Run("runs/demo").summary["mape"]
     follow("docs/accuracy.md")
+    assert Run("runs/own").summary["mape"] < Run("runs/own").summary["mape_uncalibrated"] / 2
     summary = backfill("runs/demo/synthetic-week", "runs/grid", config="grid.yaml").summary
     assert summary["calibration"] == "grid"
     assert summary["mape"] < summary["mape_uncalibrated"]
+
+
+def test_nodes():
+    follow("docs/nodes.md")
+    assert Run("runs/frozen").summary["mape"] < 1
 
 
 def test_predict_power(capfd):

@@ -13,6 +13,7 @@ from ..formats.inputs.carbon import read_carbon
 from ..formats.inputs.settings_file import load_settings
 from ..formats.inputs.site import load_site, with_named_traces
 from ..formats.parsing.findings import Findings
+from ..formats.run.learned import read_learned
 from ..models.calibration.grid.candidates import check_grid
 from ..models.errors import InputError, validated
 from ..models.inputs.arrivals import Arrivals
@@ -50,7 +51,7 @@ class PredictPower(beam.PTransform):
         site, spec = self._site(settings), replace(settings.twin_spec(), hosts_table=False)
         if spec.calibration == "grid":
             check_grid(spec.grid, site.topology)
-        play = beam.ParDo(PlayOnTimers(spec, site, input_or_inputs.is_bounded))
+        play = beam.ParDo(PlayOnTimers(spec, site, read_learned(settings), input_or_inputs.is_bounded))
         played = (
             input_or_inputs
             | "OneTimeline" >> beam.WindowInto(GlobalWindows())

@@ -61,7 +61,12 @@ def _totals(summary: dict[str, Any]) -> Iterator[Metric]:
     def scaled(value: float | None, factor: float) -> float | None:
         return None if value is None else value * factor
 
-    scores = {"twin": "mape", "uncalibrated": "mape_uncalibrated", "persistence": "mape_persistence"}
+    scores = {
+        "twin": "mape",
+        "model": "mape_model",
+        "uncalibrated": "mape_uncalibrated",
+        "persistence": "mape_persistence",
+    }
     ended = {state: summary[f"tasks_{state}"] for state in ("completed", "terminated", "skipped")}
     classes, scenarios = summary.get("classes", {}), summary["scenarios"]
     yield _metric("energy_joules_total", "The model's energy", scaled(summary["energy_kwh"], JOULES_PER_KWH))
@@ -91,7 +96,8 @@ def _latest(run: Run, now_ms: int) -> Iterator[Metric]:
     sample, service = (last_row(path, spec.sample_ms) for path in (results.SAMPLES, results.SERVICE))
     reading = last_row(results.COMPARED_READINGS, 3 * spec.window_ms)
     powers = {kind: sample.get(f"power_{kind}") for kind in ("model", "uncalibrated", "low", "high")}
-    powers |= {"predicted": sample.get("power_draw"), "measured": reading.get("actual_power")}
+    measured_w = reading["actual_power"] + (reading["power_unmetered"] or 0) if reading else None
+    powers |= {"predicted": sample.get("power_draw"), "measured": measured_w}
     tasks = {"running": service.get("tasks_active"), "queued": service.get("tasks_pending")}
     yield _metric("power_watts", "The site's power at the latest sample or reading", powers, "kind")
     yield _metric("carbon_intensity_grams_per_kwh", "The grid's intensity", sample.get("carbon_intensity"))

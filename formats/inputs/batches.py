@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from ...models.inputs.arrivals import Arrivals
 from ...models.inputs.tables import fragments_of, rows_between
+from ...models.site.folding import folded
 from ...models.site.site import SiteChange
 from ..parsing.source_table import pc
 from .load import Inputs
@@ -18,6 +20,7 @@ BATCH_TASKS = 100_000
 BATCH_SAMPLES = 50_000
 BATCH_HOST_ROWS = 2_000_000
 BATCH_NODE_VALUES = 2_000_000  # Of the readings, and as many of the loads.
+BATCH_TOPOLOGY_BYTES = 20_000_000  # Calibration gives a topology for each window.
 _ALWAYS_MS = 2**62
 
 
@@ -25,7 +28,9 @@ def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
     spec, release_ms = inputs.settings.twin_spec(), inputs.tasks["release_ms"].to_numpy()
     offsets = fragments_of(inputs.tasks)[0]
     rows_a_sample = inputs.site.topology.total_hosts if spec.hosts_table else 1
-    longest_ms = max(min(BATCH_SAMPLES, BATCH_HOST_ROWS // rows_a_sample) * spec.sample_ms, spec.window_ms)
+    samples = min(BATCH_SAMPLES, BATCH_HOST_ROWS // rows_a_sample)
+    windows = BATCH_TOPOLOGY_BYTES // len(to_json(folded(inputs.site.topology.as_written())))
+    longest_ms = max(min(samples * spec.sample_ms, windows * spec.window_ms), spec.window_ms)
     work_ms = release_ms if len(release_ms) else inputs.loads["time_ms"].to_numpy()
     last_ms = int(inputs.readings["time_ms"].to_numpy().max(initial=work_ms[-1]))
     first_ms = int(work_ms[0]) if spec.start_ms is None else spec.start_ms
@@ -47,6 +52,7 @@ def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
         setting = {
             "sites": [SiteChange(inputs.site)],
             "scenarios": inputs.scenarios,
+            "learned": inputs.learned,
             "controls": inputs.controls,
             "rejected": inputs.rejected,
             "first_ms": int(work_ms[0]),

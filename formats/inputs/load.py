@@ -13,6 +13,7 @@ from ...config.settings import Settings
 from ...models.errors import InputError
 from ...models.inputs.scenario import Scenario
 from ...models.inputs.tables import CONTROLS, LOADS, READINGS, REJECTED
+from ...models.site.learned import Learned
 from ...models.site.properties import require_property
 from ...models.site.site import Site
 from ...models.site.topology import Topology
@@ -20,6 +21,8 @@ from ...models.units import to_datetime, to_ms
 from ..parsing.findings import Findings
 from ..parsing.source_table import pc
 from ..parsing.times import zone_named
+from ..run.learned import read_learned
+from ..storage import LOCAL, Storage
 from .controls import read_controls
 from .extent import Extent
 from .log_edges import LogEdges
@@ -51,16 +54,21 @@ class Inputs:
     notes: list[str] = field(default_factory=list)  # What was assumed.
     warnings: list[str] = field(default_factory=list)
     loads: pa.Table = field(default_factory=LOADS.empty_table)  # LOADS, sorted, one row a time.
+    learned: Learned | None = None
 
 
-def load_inputs(workload: Workload, settings: Settings, *, needs_topology: bool = True) -> Inputs:
+def load_inputs(
+    workload: Workload, settings: Settings, *, needs_topology: bool = True, storage: Storage = LOCAL
+) -> Inputs:
     """Reads and checks a workload and the files that go with it. Bad input raises InputError.
 
     The workload is a path or a table, or None where the settings give a measured load. Unless
     `needs_topology`, files without one are read for a site that fits anything. That is no site to run.
+    `storage` holds the run that `learned_from` names.
     """
     inputs, findings = settings.inputs, Findings()
     zone_named(inputs.timezone)
+    learned = read_learned(settings, storage)
     if workload is None and not inputs.load:
         raise InputError("give a WORKLOAD, or the hosts' measured load with --load")
     path, folder = (source_of(inputs.load), Folder()) if workload is None else open_workload(workload)
@@ -104,6 +112,7 @@ def load_inputs(workload: Workload, settings: Settings, *, needs_topology: bool 
         tasks=tasks,
         readings=readings,
         loads=loads,
+        learned=learned,
         controls=controls,
         rejected=pa.concat_tables([REJECTED.empty_table(), *findings.rejected]),
         scenarios=scenarios,

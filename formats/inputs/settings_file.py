@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...config.flags import FILE
+from ...config.flags import FILE, RUN
 from ...config.inputs import InputSettings
 from ...config.settings import Settings
 from ...models.errors import InputError, parts_of, validated
@@ -12,7 +12,11 @@ from ..parsing.documents import read_yaml
 from ..parsing.times import parse_time
 from .carbon import is_constant
 
-_PATH_KEYS = [key for key, field in InputSettings.model_fields.items() if FILE in parts_of(field)]
+_PATH_KEYS = [
+    key
+    for key, field in InputSettings.model_fields.items()
+    if any(kind in parts_of(field) for kind in (FILE, RUN))
+]
 
 
 def load_settings(path: str | Path | None, timezone: str | None = None) -> Settings:
@@ -31,6 +35,7 @@ def load_settings(path: str | Path | None, timezone: str | None = None) -> Setti
         if (
             isinstance(value := inputs.get(key), str)
             and value
+            and "://" not in value
             and not (key == "carbon" and is_constant(value))
         ):
             inputs[key] = os.path.abspath(path.parent / os.path.expanduser(value))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from ...config.settings import Settings
 from ..parsing.findings import counted
 
 Figures = dict[str, Any]
@@ -17,21 +16,17 @@ UNCOVERED_SHARE = 0.01  # Of the time that the reference's carbon trace covers.
 DROPPED_CORE_HOURS = 0.005  # The least that shows in two decimals.
 PADDING_SHARE = 0.25  # Of the reference's energy.
 UNSEEN_SHARE = 0.05  # Of a scenario's host-time under load.
+OTHER_ENERGY_SHARE = 0.03  # Between a reference and the baseline.
 
 _ASSUMED = "the response of power and speed to frequency is assumed, not calibrated"
 
 
-def site_notes(summary: Figures, settings: Settings, controlled: bool) -> list[str]:
+def site_notes(summary: Figures, controlled: bool) -> list[str]:
     notes = [_ASSUMED] if controlled else []
-    if summary["calibration"] == "curve" and summary.get("readings"):
-        factor = settings.services.calibrator.idle_factor
-        notes.append(
-            f"the meter cannot tell idle hosts from other load: hosts get up to {factor:g} times their "
-            "configured idle power, and the rest is overheadWatts, unless the topology declares that"
-        )
     for key, noun, text in [
         ("tasks_outside", "task", "left out for lying outside the run's start and end"),
         ("readings_outside", "reading", "left out for lying outside the run's start and end"),
+        ("loads_outside", "load reading", "left out for lying outside the run's start and end"),
         ("readings_ignored", "reading", "not scored for being 0 W or less"),
     ]:
         if summary.get(key):
@@ -60,15 +55,51 @@ def site_warnings(summary: Figures) -> list[str]:
     return warnings
 
 
-def scenario_notes(totals: Figures) -> Iterator[str]:
+def scenario_notes(totals: Figures, baseline: Figures, reference: Figures) -> Iterator[str]:
     if not (totals["ended"] or totals["abandoned"]):
         yield "until the input ends, the comparison is for the same time and not yet for the same work"
     if totals["controlled"]:
         yield _ASSUMED
-    if not totals["calibrated"]:
+    if not (totals["calibrated"] or baseline["learned_from"]):
         yield "no meter has calibrated the power model"
+    yield from _narrower(totals, baseline)
+    yield from _other_rules(totals, baseline, reference)
     if resized := ", ".join(totals["resized"]):
         yield f"the CPU capacity of {resized} changes, but not the watts at each load (see cpuPowerModel)"
+
+
+def _narrower(totals: Figures, baseline: Figures) -> Iterator[str]:
+    """Which input would narrow the ranges."""
+    evidence = baseline["evidence"]
+    if not totals.get("alternatives"):
+        yield "it began before runs kept what a range needs; ask again under a new name to get one"
+    elif baseline["learned_from"] and not totals["calibrated"]:
+        yield f"the ranges are those that the meters of {baseline['learned_from']} allow"
+    elif not totals["calibrated"] or baseline["calibration"] != "curve":
+        yield (
+            "the ranges rest on no meter, so they are wide; calibration curve with --power, or "
+            "--learned-from a run that had both, would narrow them"
+        )
+    elif evidence.get("guessed"):
+        yield (
+            "the ranges are wide because each host's load is the twin's guess; `names` in the topology with "
+            "NodeList in the log, or --load, would narrow them, and each node's own meter still more"
+        )
+    elif not evidence.get("metered_nodes"):
+        yield "the ranges rest on the site's total alone; each node's own meter in --power would narrow them"
+
+
+def _other_rules(totals: Figures, baseline: Figures, reference: Figures) -> Iterator[str]:
+    if not totals.get("recorded_nodes", True):
+        yield "the change does not allow the recorded nodes, so it and its reference place the jobs anew"
+    if totals["ended"] and reference["start"] == baseline["start"] and reference["end"] == baseline["end"]:
+        share = reference["energy_kwh"] / (baseline["energy_kwh"] or 1) - 1
+        if abs(share) > OTHER_ENERGY_SHARE:
+            yield (
+                f"its reference, which plays the log's tasks under the scenario's rules, uses "
+                f"{abs(share):.0%} {'more' if share > 0 else 'less'} energy than the run itself, so the "
+                "answer is that much less sure"
+            )
 
 
 def scenario_warnings(totals: Figures, figures: Figures, reference: Figures) -> Iterator[str]:
@@ -77,6 +108,11 @@ def scenario_warnings(totals: Figures, figures: Figures, reference: Figures) -> 
         return
     yield from _saturation(figures)
     yield from _other_work(figures, reference)
+    if totals.get("hosts_removed") and not totals["has_tasks"]:
+        yield (
+            f"without a workload, the load of {counted(totals['hosts_removed'], 'removed host')} "
+            "cannot move to others, so this is not the same work"
+        )
     if reference["padding_kwh"] > PADDING_SHARE * reference["energy_kwh"]:
         share = reference["padding_kwh"] / reference["energy_kwh"]
         yield (

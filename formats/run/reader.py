@@ -135,6 +135,11 @@ class Run:
         return self.table(results.COMPARED_READINGS)
 
     @property
+    def node_hours(self) -> pa.Table:
+        """Each node's meter beside the model, hour by hour."""
+        return self.table(results.COMPARED_NODES)
+
+    @property
     def windows(self) -> pa.Table:
         return self.table(results.WINDOWS)
 

@@ -7,13 +7,14 @@ import pyarrow as pa
 
 from ...models.outputs import results
 from ...models.units import HOUR_MS, JOULES_PER_KWH, to_iso
-from . import caveats
+from . import caveats, meter_caveats
+from .ranges import ranges_of
 from .reader import Run
 from .recent_waiting import RecentWaiting
 
 Figures = dict[str, Any]
 
-_SCORES = ("mape", "mape_uncalibrated", "mape_persistence")
+_SCORES = ("mape", "mape_model", "mape_uncalibrated", "mape_persistence")
 _NO_TOTALS = ("start", "end", "energy_kwh", "carbon_kg", "carbon_coverage", "peak_power_w", "finish_time")
 _NO_COUNTS = ("tasks_completed", "tasks_terminated", "tasks_skipped", "records_rejected")
 _WAITING = ("wait_mean_s", "wait_p95_s", "slowdown_mean", "slowdown_p95")
@@ -28,12 +29,19 @@ def summarise(run: Run, waiting: RecentWaiting | None = None) -> Figures:
     summary = dict.fromkeys(_NO_TOTALS) | dict.fromkeys(_NO_COUNTS, 0) | dict.fromkeys(_SCORES)
     summary |= {"calibration": run.settings.calibration, **metadata.get("facts", {})}
     summary |= run.document(results.COMPARISON_TOTALS) or {}
+    summary |= {
+        "learned_from": run.settings.inputs.learned_from,
+        "evidence": (totals or {}).get("evidence", {}),
+    }
     notes, warnings = metadata.get("notes", []), metadata.get("warnings", [])
     if totals:
         summary |= _figures(run, totals, waiting) | totals["counts"]
         caps_w = run.table(results.NODES, ["cap_watts"])["cap_watts"]
-        notes += caveats.site_notes(summary, run.settings, controlled=caps_w.null_count < len(caps_w))
-        warnings += totals["warnings"] + caveats.site_warnings(summary)
+        notes += caveats.site_notes(summary, controlled=caps_w.null_count < len(caps_w))
+        warnings += totals["warnings"] + caveats.site_warnings(summary) + meter_caveats.warnings(summary)
+        notes += meter_caveats.notes(summary, run.settings)
+    for key in ("first_alerts", "meter_warnings"):  # The warnings have them.
+        summary.pop(key, None)
     scenarios = {name: _scenario(run, name, summary, waiting) for name in run.scenario_names}
     return summary | {
         "notes": notes,
@@ -119,8 +127,9 @@ def _scenario(run: Run, name: str, baseline: Figures, waiting: RecentWaiting) ->
         "scenario": totals["scenario"],
         "reference": unchanged | {"folder": totals["reference"]},
         "difference": difference,
+        "ranges": ranges_of(difference, (totals, reference_totals), (figures, unchanged)),
         "unseen_load_share": totals["unseen_load_share"] if totals["calibrated"] else None,
-        "notes": list(caveats.scenario_notes(totals)),
+        "notes": list(caveats.scenario_notes(totals, baseline, unchanged)),
         "warnings": totals["warnings"] + list(caveats.scenario_warnings(totals, figures, unchanged)),
     }
 

@@ -15,6 +15,7 @@ from ...models.inputs.tables import (
     readings_from_records,
     tasks_from_records,
 )
+from ...models.site.learned import Learned
 from ...models.site.site import SiteChange
 
 MAX_PAYLOAD_BYTES = 16 * 1024  # Of a rejected message. Its position leads to the rest.
@@ -28,6 +29,7 @@ class Batch:
     controls: list[Control] = field(default_factory=list)
     sites: list[SiteChange] = field(default_factory=list)
     scenarios: list[Scenario] = field(default_factory=list)
+    learned: Learned | None = None
     _rejected: list[dict[str, str]] = field(default_factory=list)
     _tables: list[pa.Table] = field(default_factory=list)
     _tasks: list[tuple[Task, int]] = field(default_factory=list)
@@ -58,7 +60,9 @@ class Batch:
             "rejected": self._rejected and pa.Table.from_pylist(self._rejected, REJECTED),
         }
         filled = {name: table for name, table in tables.items() if isinstance(table, pa.Table)}
-        return Arrivals(sequence, sites=self.sites, scenarios=self.scenarios, **filled, **fields)
+        return Arrivals(
+            sequence, sites=self.sites, scenarios=self.scenarios, learned=self.learned, **filled, **fields
+        )
 
     def _tabulate(self) -> None:
         if self._tasks:

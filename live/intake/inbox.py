@@ -117,6 +117,7 @@ class Inbox:
         site, known = self._site.site, self._launch_digests
         self._launch_digests = [_digest(item) for item in (site, *self._site.scenarios) if item]
         self.batch.scenarios += [item for item in self._site.scenarios if _digest(item) not in known]
+        self.batch.learned = self._site.learned
         if site and _digest(site) not in known:
             self.batch.sites.append(SiteChange(site))
             self._topology_digest = self._topology_digest or _digest(site.topology)

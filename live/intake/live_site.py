@@ -11,6 +11,7 @@ from ...formats.inputs.site import site_from_message
 from ...formats.storage import Storage
 from ...models.inputs.scenario import Scenario, ScenarioSpec
 from ...models.site.carbon import CarbonTrace
+from ...models.site.learned import Learned
 from ...models.site.site import Site
 from ...models.site.topology import Topology
 
@@ -27,6 +28,7 @@ class LiveSite:
     carbon_dir: str | None = None  # The only folder whose files a message may name.
     # By partition, the end of `sim.topology` when the run began. What lies before was for another twin.
     sim_topology_ends: dict[int, int] = field(default_factory=dict)
+    learned: Learned | None = None
 
     def site_of(self, topology: Topology, storage: Storage) -> Site:
         with self._copies(_traces_named(topology), storage) as folder:

@@ -55,7 +55,8 @@ def _windows(samples: pa.Table | None, scores: Scores) -> Iterator[dict[str, Any
         number = time_grid.window_of(end_ms)
         inside = slice(*np.searchsorted(times_ms, [time_grid.window_end(number - 1), end_ms], side="right"))
         pairs = list(zip(actual_w[inside].tolist(), simulated_w[inside].tolist(), strict=True))
-        errors = [abs(simulated / actual - 1) for actual, simulated in pairs if actual > 0]
+        scored = (actual_w[inside] > 0) & ~scores.readings["stuck"][inside]
+        errors = np.abs(simulated_w[inside][scored] / actual_w[inside][scored] - 1).tolist()
         readings = [
             {"timestamp": to_iso(time_ms), "actual_power": actual, "simulated_power": simulated}
             for time_ms, (actual, simulated) in zip(times_ms[inside].tolist(), pairs, strict=True)

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from .. import codec
 from ..errors import InputError
 from ..jit import Array
+from ..metering.block import Block
 from ..rules import TwinSpec
 from ..simulator.hardware.curves import Curves, curves_of
 from ..simulator.hardware.fleet import Fleet
@@ -16,9 +17,10 @@ from ..simulator.power.integration import integrate_power
 from ..simulator.power.playback import Accumulator
 from ..simulator.simulation import Simulation
 from ..simulator.trace import Trace
+from ..site.folding import folded
 from ..site.topology import Topology
 from .calibrator import Calibrator, MeteredWindow
-from .interface import Block, Calibration, CalibrationResult
+from .interface import Calibration, CalibrationResult
 from .power_method import PowerMethod
 
 
@@ -67,8 +69,8 @@ class CustomMethod(PowerMethod):
         if changed:
             self.calibrated = chosen
         after = replace(self.curves(), from_ms=np.array([trace.end_ms]))
-        name = type(self.calibrator).__name__
-        calibration = Calibration(trace.end_ms, name, None, mape, self.topology() if changed else None)
+        name, short = type(self.calibrator).__name__, to_json(folded(chosen.as_written())).decode()
+        calibration = Calibration(trace.end_ms, name, None, mape, short if changed else None)
         return CalibrationResult(Curves.joined([before, after]), [calibration])
 
     def _curves_of(self, topology: Topology) -> Curves:

@@ -2,52 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
-import numpy as np
-import pyarrow as pa
-
-from ..inputs.tables import rows_between
 from ..jit import Array
+from ..metering.block import Block
+from ..metering.meters import Meters
 from ..simulator.hardware.curves import Curves
 from ..simulator.power.integration import PowerSeries
-from ..simulator.power.playback import Accumulator
 from ..simulator.simulation import Simulation
 from ..simulator.trace import Trace
 from ..site.site import Site
-from ..windowing.time_grid import TimeGrid
 from ..windowing.windows import Span
-
-
-@dataclass(frozen=True)
-class Block:
-    """Consecutive windows with their meter rows."""
-
-    begin_ms: int
-    ends_ms: Array  # Of each window.
-    times_ms: Array
-    power_w: Array  # NaN in a row that only starts an interval.
-    averaged: Array
-
-    @classmethod
-    def of(cls, readings: pa.Table, time_grid: TimeGrid, begin_ms: int, end_ms: int) -> "Block":
-        rows = rows_between(readings, "time_ms", begin_ms + 1, end_ms + 1)
-        columns = (np.array(rows[name].to_numpy()) for name in ("time_ms", "power_w", "averaged"))
-        return cls(begin_ms, time_grid.window_ends(begin_ms, end_ms), *columns)
-
-    @cached_property
-    def bounds(self) -> Array:
-        """Window i has the rows from bounds[i] to bounds[i + 1]."""
-        return np.searchsorted(self.times_ms, np.concatenate([[self.begin_ms], self.ends_ms]), side="right")
-
-    def window_index(self, times_ms: Array) -> Array:
-        return np.searchsorted(self.ends_ms, times_ms)
-
-    def metered(self, meter: Accumulator, series: PowerSeries) -> Array:
-        """What the meter would have read of a series's power, at each row."""
-        power_w, energy_j = series.power_w.sum(1, keepdims=True), series.energy_j.sum(1, keepdims=True)
-        return meter.as_metered(series.marks_ms, power_w, energy_j, self.times_ms, self.averaged)[:, 0]
+from .curve_model.plausible import Plausible
 
 
 @dataclass(frozen=True)
@@ -57,7 +23,7 @@ class Calibration:
     end_ms: int
     calibrated_property: str
     best_value: float | None
-    best_mape: float
+    best_mape: float | None
     topology: str | None  # JSON, or None where nothing changed.
 
 
@@ -82,7 +48,9 @@ class Method(Protocol):
         """The latest edge up to which windows may be scheduled at once."""
         ...
 
-    def play(self, simulation: Simulation, span: Span, until_ms: int) -> Iterator[PlayedBlock]:
+    def play(
+        self, simulation: Simulation, span: Span, until_ms: int, meters: Meters
+    ) -> Iterator[PlayedBlock]:
         """Schedules up to an edge, in one or more parts. Each is recorded before the next is asked for."""
         ...
 
@@ -91,6 +59,10 @@ class Method(Protocol):
         ...
 
     def in_force(self, simulation: Simulation) -> Curves: ...
+
+    def plausible(self, simulation: Simulation) -> Plausible:
+        """How far the true curves may lie from those in force."""
+        ...
 
     def topology(self) -> str | None:
         """The calibrated topology as JSON, or None while it is the configured one."""

@@ -7,15 +7,18 @@ from typing import Self
 import numpy as np
 
 from ..inputs.tables import rows_between
+from ..metering.block import Block
+from ..metering.meters import Meters
 from ..simulator.hardware.curves import Curves
 from ..simulator.hardware.fleet import Fleet
 from ..simulator.layout import NEVER
-from ..simulator.power.integration import integrate_power
+from ..simulator.power.integration import PowerSeries, integrate_power
 from ..simulator.simulation import Simulation
 from ..simulator.trace import Trace
 from ..site.site import Site
 from ..windowing.windows import Span
-from .interface import Block, CalibrationResult, PlayedBlock
+from .curve_model.plausible import Plausible, without_evidence
+from .interface import CalibrationResult, PlayedBlock
 
 
 class PowerMethod(ABC):
@@ -50,16 +53,30 @@ class PowerMethod(ABC):
         readings = rows_between(span.readings, "time_ms", from_ms + 1, NEVER)
         return time_grid.edge_at_or_after(readings["time_ms"][0].as_py()) if len(readings) else NEVER
 
-    def play(self, simulation: Simulation, span: Span, until_ms: int) -> Iterator[PlayedBlock]:
-        trace, time_grid = simulation.schedule(span, until_ms, self.curves()), simulation.time_grid
-        block = Block.of(span.readings, time_grid, trace.begin_ms, trace.end_ms)
-        result = self.learn(trace, block)
-        times_ms = np.concatenate([block.times_ms, time_grid.samples(trace.begin_ms, trace.end_ms)])
-        yield PlayedBlock(trace, block, result, integrate_power(trace, simulation.fleet.curves, times_ms))
+    def play(
+        self, simulation: Simulation, span: Span, until_ms: int, meters: Meters
+    ) -> Iterator[PlayedBlock]:
+        for ignored in meters.controls.take_ignored():
+            simulation.simulator.lift(*ignored)
+        curves, time_grid = self.curves(), simulation.time_grid
+        trace = simulation.schedule(span, until_ms, curves)
+        uncalibrated = as_configured(simulation, span, trace)
+        block = meters.read(span, time_grid, trace, curves, uncalibrated)
+        yield PlayedBlock(trace, block, self.learn(trace, block), uncalibrated)
 
     def change_site(self, simulation: Simulation, site: Site) -> Self:
         simulation.change_site(site)
         return self.adopt(simulation.fleet, simulation.now_ms)
 
+    def plausible(self, simulation: Simulation) -> Plausible:
+        return without_evidence(simulation.fleet)
+
     def in_force(self, simulation: Simulation) -> Curves:
         return self.curves()
+
+
+def as_configured(simulation: Simulation, span: Span, trace: Trace) -> PowerSeries:
+    """The power of the topology as given, at a block's readings and samples."""
+    readings = rows_between(span.readings, "time_ms", trace.begin_ms + 1, trace.end_ms + 1)
+    samples_ms = simulation.time_grid.samples(trace.begin_ms, trace.end_ms)
+    return integrate_power(trace, trace.fleet.curves, np.append(readings["time_ms"].to_numpy(), samples_ms))

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import pyarrow as pa
 
 from ..codec import conformed, stored
+from ..site.learned import Learned
 from ..site.site import SiteChange
 from .scenario import Scenario
 from .tables import CONTROLS, LOADS, READINGS, REJECTED, TASKS
@@ -31,6 +32,7 @@ class Arrivals:
     snapshot: bool = False  # Every step saves its state after this element.
     cursor: dict[str, Any] = field(default_factory=dict)  # The source's own position, to resume from.
     loads: Annotated[pa.Table, LOADS] = field(default_factory=LOADS.empty_table)
+    learned: Learned | None = None  # It counts until the first window has closed.
 
     def __post_init__(self) -> None:
         """A program that builds its own tables need not know the columns of later releases."""

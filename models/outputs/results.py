@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..codec import stored
 from ..inputs.tables import REJECTED, table_of
+from ..site.learned import PLAUSIBLE
 
 _TIME = pa.timestamp("ms", "UTC")
 _TEXT, _WHOLE, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
@@ -24,6 +25,7 @@ ENDED_TASKS = "simulator/tasks.parquet"
 HOSTS = "simulator/hosts.parquet"
 CONTROLS_APPLIED = "simulator/controls.parquet"
 COMPARED_READINGS = "comparison/readings.parquet"
+COMPARED_NODES = "comparison/nodes.parquet"
 WINDOWS = "comparison/windows.parquet"
 ALERTS = "comparison/alerts.parquet"
 CALIBRATIONS = "calibrator/agg_results.parquet"
@@ -33,6 +35,7 @@ REJECTED_RECORDS = "rejected.parquet"
 RUNNING_TASKS = "simulator/running.parquet"
 NODES = "simulator/nodes.parquet"
 IDLE_TAIL = "simulator/idle.parquet"
+PLAUSIBLE_CURVES = "calibrator/plausible.parquet"
 SIMULATOR_TOTALS = "simulator/totals.json"
 COMPARISON_TOTALS = "comparison/totals.json"
 CONFIGURED_TOPOLOGY = "topology.json"
@@ -101,9 +104,14 @@ SCHEMAS = {
         power_model=_REAL,
         power_low=_REAL,
         power_high=_REAL,
+        power_unmetered=_REAL,
+        stuck=_FLAG,
+    ),
+    COMPARED_NODES: _schema(
+        timestamp=_TIME, node=_TEXT, metered_kwh=_REAL, model_kwh=_REAL, cpu_load=_REAL, metered_share=_REAL
     ),
     WINDOWS: _schema(run_number=_WHOLE, timestamp=_TIME, mape=_REAL, bias=_REAL, readings=_WHOLE),
-    ALERTS: _schema(timestamp=_TIME, end=_TIME, kind=_TEXT, message=_TEXT),
+    ALERTS: _schema(timestamp=_TIME, end=_TIME, kind=_TEXT, message=_TEXT, node=_TEXT),
     CALIBRATIONS: _schema(
         timestamp=_TIME,
         run_number=_WHOLE,
@@ -129,8 +137,9 @@ SCHEMAS = {
     ),
     NODES: _schema(**_NODE),
     IDLE_TAIL: _schema(timestamp=_TIME, power_draw=_REAL, carbon_per_hour=_REAL),
+    PLAUSIBLE_CURVES: PLAUSIBLE,
 }
-LATEST_TABLES = (RUNNING_TASKS, NODES, IDLE_TAIL)
+LATEST_TABLES = (RUNNING_TASKS, NODES, IDLE_TAIL, PLAUSIBLE_CURVES)
 SCENARIO_TABLES = (SAMPLES, CLUSTERS, SERVICE, ENDED_TASKS)
 SITE_TABLES = tuple(path for path in SCHEMAS if path not in (*LATEST_TABLES, HOSTS))
 CALIBRATOR = "calibrator"  # The `source` of a topology that the twin made itself.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..calibration.curve_model.plausible import Plausible
 from ..codec import stored
 from ..simulator.hardware.curves import Curves
 from ..simulator.hardware.fleet import Fleet
@@ -15,3 +16,5 @@ class ModelPeriod:
     from_ms: int
     fleet: Fleet
     curves: Curves
+    plausible: Plausible | None = None  # As of the period's end.
+    inherited: bool = False  # The curves are another run's, frozen.

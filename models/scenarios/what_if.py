@@ -11,10 +11,13 @@ from ..inputs.tables import with_column
 from ..outputs import results
 from ..outputs.results import RowCollector, Rows
 from ..simulator.hardware.curves import Curves
+from ..simulator.layout import NEVER
 from ..simulator.simulation import Simulation
 from ..simulator.totals import Totals
 from ..site.site import Site
 from ..windowing.windows import Span
+from .alternatives import Alternatives
+from .fidelity import Fidelity
 from .inheritance import Inheritance
 from .model_period import ModelPeriod
 
@@ -29,6 +32,7 @@ class Branch:
     folder: str  # Within the run folder.
     first_sequence: int
     reference: str | None = None  # The folder of the unchanged scenario that it is compared with.
+    fidelity: Fidelity = field(default_factory=Fidelity)
 
 
 @stored
@@ -40,7 +44,7 @@ class ScenarioInput:
     span: Span
     periods: list[ModelPeriod]
     loads_seen: dict[str, list[float]]
-    fork: bytes | None  # In the first scenario_input: the baseline's Simulation, encoded.
+    fork: bytes | None  # With its first span: the baseline's Simulation, encoded.
 
     @property
     def sequence(self) -> int:
@@ -64,11 +68,13 @@ class WhatIf:
     loads: dict[str, list[float]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     abandoned: str | None = None  # Why its tasks were not run to their end.
+    alternatives: Alternatives | None = None  # None if it began in a format that had none.
 
     def step(self, scenario_input: ScenarioInput) -> Rows:
         branch, span, collector = scenario_input.branch, scenario_input.span, RowCollector()
-        simulation = self.simulation = self.simulation or _forked(scenario_input)
-        replaced = {}
+        if self.simulation is None:
+            self.simulation, self.alternatives = _forked(scenario_input), Alternatives()
+        simulation, replaced = self.simulation, {}
         if span.time_grid:
             span = _with_own_controls(span, branch.scenario, simulation.totals.start_ms)
             inheritance, curves = self._play(
@@ -105,22 +111,32 @@ class WhatIf:
             inheritance = Inheritance(scenario, simulation.fleet, period.fleet)
             curves = inheritance.curves(period.curves.between(simulation.now_ms, until_ms))
             try:
-                trace = simulation.schedule(span, until_ms, curves)
-            except (
-                InputError
-            ) as error:  # It would outlast the limits, which must not cost the baseline's run.
-                self.abandoned = str(error)
+                trace = simulation.schedule(span, until_ms, curves, period.fleet)
+            except InputError as error:
+                self.abandoned = str(error)  # It would outlast the limits, which must not cost the whole run.
                 return inheritance, curves
+            peak_w = simulation.totals.peak_w
             samples, series = simulation.record(trace, curves, np.zeros(0, np.int64), collector)
             power_w = samples["power_model"]
-            given_w = power_w if simulation.spec.calibration == "off" else None
+            as_given = simulation.spec.calibration == "off" and not period.inherited
+            given_w = power_w if as_given else None
             collector.add(
                 results.SAMPLES, **samples, power_draw=power_w, power_uncalibrated=given_w, cached=False
             )
             keys = list(period.fleet.types)
             for index, (_, parent) in inheritance.parents.items():
                 self.loads[keys[parent]] = (series.busy_s[index] + self.loads.get(keys[parent], 0.0)).tolist()
-            if simulation.has_played(span):
+            played = simulation.has_played(span)
+            if self.alternatives:
+                peak_ms = (
+                    int(samples["timestamp"][power_w.argmax()])
+                    if simulation.totals.peak_w != peak_w
+                    else None
+                )
+                self.alternatives.add(simulation, trace, curves, series, peak_ms)
+                if period.plausible and (played or any(each.from_ms == until_ms for each in periods)):
+                    self.alternatives.evaluate(simulation, inheritance, period.curves, period.plausible)
+            if played:
                 return inheritance, curves
 
     def _follow_site(self, simulation: Simulation, scenario: Scenario, baseline: Site) -> None:
@@ -133,6 +149,8 @@ class WhatIf:
             self.warnings = [f"it no longer fits the site, and keeps its earlier hardware ({error})"]
             return
         simulation.change_site(site)
+        if self.alternatives:
+            self.alternatives.change_site()
         known = set(baseline.topology.warnings())
         self.warnings = [text for text in scenario.warnings(site.topology) if text not in known]
 
@@ -150,6 +168,13 @@ class WhatIf:
             "own_models": inheritance.own_models,
             "resized": inheritance.resized,
             "warnings": self.warnings,
+            "recorded_nodes": simulation.simulator.rules.recorded_nodes,
+            "measured_load": simulation.simulator.rules.measured_load,
+            "has_tasks": simulation.simulator.first_task_ms < NEVER,
+            "hosts_removed": len(
+                inheritance.baseline.host_numbers.keys() - simulation.fleet.host_numbers.keys()
+            ),
+            "alternatives": self.alternatives and self.alternatives.document(),
         }
 
     def _unseen_share(self, loads_seen: dict[str, list[float]]) -> float:
@@ -170,6 +195,8 @@ def _forked(scenario_input: ScenarioInput) -> Simulation:
         policy=spec.policy or rules.policy,
         contention=spec.contention or simulation.spec.scenario_contention,
         clip=False,
+        recorded_starts=False,
+        **asdict(scenario_input.branch.fidelity),
     )
     simulation.stop_ms = None
     simulation.totals = Totals(simulation.now_ms, simulation.now_ms)

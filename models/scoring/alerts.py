@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..codec import stored_as
+from ..codec import stored, stored_as
 from ..units import DAY_MS, MINUTE_MS
 
 SHIFT = 0.05  # A shift is a gap between meter and model of at least this share,
@@ -16,11 +16,14 @@ SILENT_INTERVALS = 4  # and after this many of its usual intervals.
 _TYPICAL_MS = DAY_MS
 
 
-class Alert(NamedTuple):
+@stored
+@dataclass(frozen=True)
+class Alert:
     begin_ms: int
     end_ms: int  # When the evidence was complete. Rows never change, so this is not when it stopped.
     kind: str
     message: str
+    node: str | None = None
 
 
 @stored_as("Watch")
@@ -41,12 +44,14 @@ class AlertDetector:
 
     def inspect(self, readings: dict[str, Any], until_ms: int) -> list[Alert]:
         alerts: list[Alert] = []
-        columns = (
-            readings[name].tolist() for name in ("timestamp", "actual_power", "power_model", "trusted")
-        )
-        for time_ms, actual_w, model_w, trusted in zip(*columns, strict=True):
+        names = ("timestamp", "actual_power", "power_model", "trusted", "withheld")
+        for time_ms, actual_w, model_w, trusted, withheld in zip(
+            *(readings[n].tolist() for n in names), strict=True
+        ):
             alerts += self._silence(time_ms - 1)
             covered_ms = self._note_reading(time_ms)
+            if withheld:  # An alert of its own says why.
+                continue
             gap = actual_w / max(model_w, 1.0) - 1
             if not trusted and not self.spiking and (self.watched_ms or actual_w <= 0):
                 message = f"the meter read {actual_w:,.0f} W where the model gives {model_w:,.0f} W"

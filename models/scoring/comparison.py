@@ -10,7 +10,8 @@ from ..outputs import results
 from ..outputs.results import RowCollector, Rows
 from ..units import to_iso
 from ..windowing.time_grid import TimeGrid
-from .alerts import AlertDetector
+from .alerts import Alert, AlertDetector
+from .diagnosis import MeterDiagnosis
 
 
 @stored
@@ -25,6 +26,7 @@ class Scores:
     end_ms: int = 0
     recorded_ms: int = 0  # After this the input has ended, and only the tasks that it left are running.
     readings: dict[str, Array] = field(default_factory=dict)
+    alerts: list[Alert] = field(default_factory=list)  # Those that the twin raised as it read the meters.
 
 
 @stored
@@ -36,22 +38,29 @@ class Comparison:
     sums: dict[str, list[float]] = field(default_factory=dict)
     alerts: dict[str, int] = field(default_factory=dict)
     ignored: int = 0  # Readings of 0 or less.
+    stuck: int = 0  # Readings of a stuck meter.
+    # By kind of alert: the first one's time and message, and the nodes that any has named.
+    first_alerts: dict[str, str] = field(default_factory=dict)
+    alerted_nodes: dict[str, list[str]] = field(default_factory=dict)
+    diagnosis: MeterDiagnosis = field(default_factory=MeterDiagnosis)
 
     def step(self, scores: Scores) -> Rows:
         collector, notices = RowCollector(), []
         if scores.time_grid:
             self._score(scores, scores.time_grid, collector)
+            notices += self.diagnosis.inspect(scores.readings)
             alerts = self.detector.inspect(scores.readings, scores.recorded_ms)
+            alerts += sorted(scores.alerts, key=lambda alert: (alert.kind, alert.node or ""))
+            alerts.sort(key=lambda alert: alert.end_ms)
             collector.add(
                 results.ALERTS,
                 timestamp=[alert.begin_ms for alert in alerts],
                 end=[alert.end_ms for alert in alerts],
                 kind=[alert.kind for alert in alerts],
                 message=[alert.message for alert in alerts],
+                node=[alert.node for alert in alerts],
             )
-            for alert in alerts:
-                self.alerts[alert.kind] = self.alerts.get(alert.kind, 0) + 1
-                notices.append(f"{alert.kind} at {to_iso(alert.begin_ms)}: {alert.message}")
+            notices += self._note_alerts(alerts)
         return Rows(
             scores.sequence,
             scores.snapshot,
@@ -67,7 +76,25 @@ class Comparison:
         )
         means |= {name: 100 * total / count for name, (total, count) in self.sums.items() if count}
         scored = int(self.sums.get("mape", [0, 0])[1])
-        return {**means, "readings": scored, "readings_ignored": self.ignored, "alerts": dict(self.alerts)}
+        return means | {
+            "readings": scored,
+            "readings_ignored": self.ignored,
+            "readings_stuck": self.stuck,
+            "alerts": dict(self.alerts),
+            "first_alerts": dict(self.first_alerts),
+            "alerted_nodes": dict(self.alerted_nodes),
+            "meter_warnings": self.diagnosis.warnings(),
+        }
+
+    def _note_alerts(self, alerts: list[Alert]) -> list[str]:
+        named = {kind: set(nodes) for kind, nodes in self.alerted_nodes.items()}
+        for alert in alerts:
+            self.alerts[alert.kind] = self.alerts.get(alert.kind, 0) + 1
+            self.first_alerts.setdefault(alert.kind, f"at {to_iso(alert.end_ms)}, {alert.message}")
+            if alert.node:
+                named.setdefault(alert.kind, set()).add(alert.node)
+        self.alerted_nodes = {kind: sorted(nodes) for kind, nodes in named.items()}
+        return [f"{alert.kind} at {to_iso(alert.begin_ms)}: {alert.message}" for alert in alerts]
 
     def _score(self, scores: Scores, time_grid: TimeGrid, collector: RowCollector) -> None:
         every = scores.readings
@@ -75,8 +102,9 @@ class Comparison:
         collector.add(
             results.COMPARED_READINGS, **every, simulated_power=every["power_draw"], run_number=numbers
         )
-        usable = every["actual_power"] > 0
-        self.ignored += int((~usable).sum())
+        usable = (every["actual_power"] > 0) & ~every["stuck"]
+        self.ignored += int((every["actual_power"] <= 0).sum())
+        self.stuck += int(every["stuck"].sum())
         readings, numbers = {name: values[usable] for name, values in every.items()}, numbers[usable]
         actual_w = readings["actual_power"]
         errors = readings["power_draw"] / actual_w - 1

@@ -43,6 +43,8 @@ class Simulator:
     pass_ms: int = NEVER
     ramp_ms: int = NEVER
     first_task_ms: int = NEVER  # The first release. A site that has only measured load has none.
+    # The cores of all tasks that the twin has placed, and of those on recorded nodes.
+    placed_cores: list[int] = field(default_factory=lambda: [0, 0])
 
     @classmethod
     def empty(cls, fleet: Fleet, rules: Rules, start_ms: int) -> "Simulator":
@@ -59,6 +61,9 @@ class Simulator:
         self.backlog.drop_ended()
         pins = recorded_hosts(self.fleet, tasks["node"]) if self.rules.recorded_nodes else NONE
         self.backlog.admit(tasks, self.rules.cpu_sensitivity, pins)
+        added = self.backlog.tasks[len(self.backlog.tasks) - len(tasks) :]
+        cores = np.bincount(added["pinned"], added["cores"] * ~added["empty"], 2).astype(np.int64)
+        self.placed_cores = (cores + self.placed_cores).tolist()
         self.first_task_ms = int(self.backlog.tasks["release_ms"].min(initial=self.first_task_ms))
         if not self.rules.measured_load and self.first_task_ms < until_ms:
             loads = ended_at(loads, self.hosts, max(self.first_task_ms, self.now_ms))
@@ -110,6 +115,20 @@ class Simulator:
             self.hosts["controlled"][kept] |= old_state["controlled"]
             if old.cap_watts == new.cap_watts:
                 self.hosts["cap_w"][kept] = old_state["cap_w"].clip(new.rapl_cap_min_w, new.rapl_cap_max_w)
+
+    @property
+    def guessed_share(self) -> float:
+        """How much of the hosts' load rests on the twin's own placement."""
+        placed = self.placed_cores[0] / sum(self.placed_cores) if any(self.placed_cores) else 1.0
+        return placed * (self.fleet.size > 1) * float((self.hosts["measured_ms"] == 0).mean())
+
+    def lift(self, node: str | None, cap: bool, throttle: bool) -> None:
+        """Gives a host, or all, the cap that the topology has, or no throttle."""
+        chosen = (self.fleet.host_names == node) | (node is None)
+        if cap:
+            self.hosts["cap_w"][chosen] = _new_hosts(self.fleet)["cap_w"][chosen]
+        if throttle:
+            self.hosts["throttle_pct"][chosen] = 0
 
     def frequency_controls(self) -> list[FrequencyControl]:
         """By group, with the defaults for a group that has none."""

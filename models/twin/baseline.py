@@ -5,20 +5,27 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from pydantic_core import from_json, to_json
 
-from ..calibration.interface import Block, Calibration, Method, PlayedBlock
+from ..calibration.interface import Calibration, Method, PlayedBlock
 from ..calibration.methods import METHODS, Uncalibrated
 from ..calibration.prediction.predictor import Predictor
 from ..codec import stored
 from ..jit import Array
+from ..metering.block import Block
+from ..metering.meters import Meters
 from ..outputs import results
 from ..outputs.results import RowCollector
 from ..rules import TwinSpec
 from ..scenarios.model_period import ModelPeriod
+from ..scoring.alerts import Alert
 from ..simulator.hardware.curves import Curves
 from ..simulator.layout import NEVER
+from ..simulator.power.by_host import GUESSED_SHARE
 from ..simulator.simulation import Simulation
+from ..site.hostlist import abridged
+from ..site.learned import Learned
 from ..site.site import Site, SiteChange
 from ..units import DAY_MS, HOUR_MS
 from ..windowing.time_grid import TimeGrid
@@ -33,13 +40,18 @@ class SpanResults:
 
     collector: RowCollector = field(default_factory=RowCollector)
     readings: list[dict[str, Array]] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
     blocks: list[ModelPeriod] = field(default_factory=list)
 
     def periods(self) -> list[ModelPeriod]:
         """One for each stretch with the same hardware: a scenario need not stop where the baseline did."""
         stretches = (list(blocks) for _, blocks in groupby(self.blocks, lambda period: id(period.fleet)))
         return [
-            replace(blocks[0], curves=Curves.joined([period.curves for period in blocks]))
+            replace(
+                blocks[0],
+                curves=Curves.joined([period.curves for period in blocks]),
+                plausible=blocks[-1].plausible,
+            )
             for blocks in stretches
         ]
 
@@ -53,12 +65,15 @@ class Baseline:
     calibrator: Method = field(default_factory=Uncalibrated)
     # Host-seconds under load while the meter was read, by tenth of capacity. Calibration saw no other loads.
     loads_seen: dict[str, list[float]] = field(default_factory=dict)
+    meters: Meters = field(default_factory=Meters)
 
     @classmethod
-    def begin(cls, spec: TwinSpec, time_grid: TimeGrid, site: Site) -> "Baseline":
+    def begin(
+        cls, spec: TwinSpec, time_grid: TimeGrid, site: Site, learned: Learned | None = None
+    ) -> "Baseline":
         simulation = Simulation.begin(spec, time_grid, site)
         predictor = Predictor.begin(time_grid.start_ms, spec.calibration != "off")
-        return cls(site, simulation, predictor, METHODS[spec.calibration](spec, simulation))
+        return cls(site, simulation, predictor, METHODS[spec.calibration](simulation, learned))
 
     @property
     def learns(self) -> bool:
@@ -76,11 +91,45 @@ class Baseline:
         until_ms = simulation.block_end(
             span,
             self.calibrator.block_end(simulation, span),
+            self.meters.block_end(span, simulation.time_grid, simulation.now_ms),
             self._silence_edge(span),
             *(change.from_ms or 0 for change in span.sites),
         )
-        for played in self.calibrator.play(simulation, span, until_ms):
+        for played in self.calibrator.play(simulation, span, until_ms, self.meters):
             self._record(played, gathered)
+
+    def close_period(self, gathered: SpanResults) -> None:
+        """Gives the latest block the models that are plausible after it."""
+        if gathered.blocks and gathered.blocks[-1].plausible is None:
+            gathered.blocks[-1] = replace(
+                gathered.blocks[-1], plausible=self.calibrator.plausible(self.simulation)
+            )
+
+    def plausible_table(self) -> dict[str, pa.Table]:
+        """By path. A run that has learned nothing has none."""
+        if not self.calibrator.topology():
+            return {}
+        return {
+            results.PLAUSIBLE_CURVES: self.calibrator.plausible(self.simulation).table(self.simulation.fleet)
+        }
+
+    def evidence(self) -> dict[str, Any]:
+        """What the curves rest on, for the summary's notes."""
+        nodes, fleet = self.meters.nodes, self.simulation.fleet
+        heard = (
+            nodes.heard["last_ms"] > 0
+            if nodes and len(nodes.heard) == fleet.size
+            else np.zeros(fleet.size, bool)
+        )
+        return {
+            "site_meter": self.meters.has_site_meter,
+            "metered_nodes": int(heard.sum()),
+            "unmetered_nodes": abridged(fleet.host_names[~heard & ~fleet.retired].tolist())
+            if heard.any()
+            else "",
+            "node_readings_ignored": nodes.ignored if nodes else 0,
+            "guessed": self.simulation.simulator.guessed_share > GUESSED_SHARE,
+        }
 
     def curves(self) -> Curves:
         """The curves now in force."""
@@ -108,17 +157,20 @@ class Baseline:
         return time_grid.edge_at_or_before(int(ahead.times_ms[0]) - 1) if len(is_gap) else NEVER
 
     def _record(self, played: PlayedBlock, gathered: SpanResults) -> None:
-        trace, block, result, uncalibrated = played
+        trace, block, result, _ = played
         tasks_before = self.simulation.tasks_seen[0]
         samples, series = self.simulation.record(trace, result.curves, block.times_ms, gathered.collector)
-        powers, readings = self.predictor.predict(
-            block, samples["timestamp"], series, uncalibrated or series, result.residuals
+        nodes = self.meters.model_of_nodes(
+            trace, block, result.curves, self.simulation.ended, self.learns, gathered.collector
         )
+        powers, readings = self.predictor.predict(played, samples["timestamp"], series, nodes)
         gathered.collector.add(results.SAMPLES, **samples | powers, cached=False)
-        gathered.readings.append(readings)
-        gathered.blocks.append(
-            ModelPeriod(trace.begin_ms, trace.fleet, result.curves.between(trace.begin_ms, trace.end_ms))
-        )
+        model_w, read = readings["power_model"] + readings["power_unmetered"], ~np.isnan(block.read_w)
+        gathered.alerts += self.meters.conclude(block, trace.fleet, model_w, nodes)
+        gathered.readings.append({name: values[read] for name, values in readings.items()})
+        curves = result.curves.between(trace.begin_ms, trace.end_ms)
+        inherited = not self.learns and played.uncalibrated is not None
+        gathered.blocks.append(ModelPeriod(trace.begin_ms, trace.fleet, curves, inherited=inherited))
         if self.learns and len(block.times_ms):
             for key, seconds in zip(trace.fleet.types, series.busy_s, strict=True):
                 self.loads_seen[key] = (seconds + self.loads_seen.get(key, 0.0)).tolist()

@@ -15,6 +15,7 @@ from ..outputs import results
 from ..outputs.results import Rows
 from ..rules import TwinSpec
 from ..simulator.layout import COMPLETED
+from ..site.learned import Learned
 from ..site.site import Site, SiteChange
 from ..units import to_iso
 from ..windowing.windows import WindowCloser
@@ -38,8 +39,10 @@ class SampledTwin:
     has_ended: bool = False
 
     @classmethod
-    def begin(cls, spec: TwinSpec, site: Site, first_ms: int | None) -> "SampledTwin":
-        sampled = cls(WindowCloser(spec), Twin(spec))
+    def begin(
+        cls, spec: TwinSpec, site: Site, first_ms: int | None, learned: Learned | None = None
+    ) -> "SampledTwin":
+        sampled = cls(WindowCloser(spec), Twin(spec, learned=learned))
         sampled.closer.step(Arrivals(0, sites=[SiteChange(site)], first_ms=first_ms))
         return sampled
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import to_json
 
+from ..calibration.inherited import Inherited
 from ..codec import encode, stored
 from ..errors import InputError, suggestion
 from ..inputs.scenario import REFERENCE, Scenario, ScenarioSpec
@@ -15,9 +16,11 @@ from ..limits import MAX_LEARNED_HOST_TYPES, MAX_SCENARIOS
 from ..outputs import results
 from ..outputs.results import RowCollector, Rows
 from ..rules import TwinSpec
+from ..scenarios.fidelity import fidelity_of
 from ..scenarios.what_if import Branch, ScenarioInput
 from ..scoring.comparison import Scores
 from ..simulator.hardware.fleet import Fleet
+from ..site.learned import Learned
 from ..site.topology import FrequencyControl
 from ..units import to_iso
 from ..windowing.time_grid import TimeGrid
@@ -45,11 +48,14 @@ class Twin:
     warnings: list[str] = field(default_factory=list)
     rejected: int = 0  # Controls and scenarios that did not fit the site.
     unknown: UnknownNames = field(default_factory=UnknownNames)
+    learned: Learned | None = None  # Until the baseline begins with it.
 
     def step(self, span: Span, progress: Callable[[int], object] | None = None) -> Outcome:
         gathered, known = SpanResults(), len(self.warnings)
         gathered.collector.extend(results.REJECTED_RECORDS, span.rejected)
         forks: dict[str, bytes] = {}
+        if self.baseline is None:
+            self.learned = span.learned or self.learned
         if span.time_grid:
             forks = self._play(span, span.time_grid, gathered, progress)
         replaced, notices = {}, span.notices + self.warnings[known:]
@@ -60,9 +66,12 @@ class Twin:
             }
             totals = asdict(self.baseline.simulation.totals) | {
                 "counts": counts,
+                "evidence": self.baseline.evidence(),
                 "warnings": self.warnings + self.unknown.warnings(),
             }
             replaced = self.baseline.latest() | {results.SIMULATOR_TOTALS: totals}
+            if span.snapshot or span.final:
+                replaced |= self.baseline.plausible_table()
         rows = Rows(span.sequence, span.snapshot, gathered.collector.tables(), replaced, notices)
         periods = gathered.periods() if self.branches else []
         scenario_inputs = [
@@ -77,13 +86,18 @@ class Twin:
     ) -> dict[str, bytes]:
         changes = list(span.sites)
         if self.baseline is None:
-            self.baseline = Baseline.begin(self.spec, time_grid, changes.pop(0).site)
+            self.baseline = Baseline.begin(self.spec, time_grid, changes.pop(0).site, self.learned)
             self._warn_of_site(self.baseline)
+            if self.learned:
+                self.warnings += Inherited(self.learned, self.baseline.simulation.fleet).warnings()
+                self.learned = None
         baseline, simulation, forks = self.baseline, self.baseline.simulation, None
         while not simulation.has_played(span):
             while changes and (changes[0].from_ms or 0) <= simulation.now_ms:
                 change = changes.pop(0)
                 if not change.site.same_as(baseline.site):
+                    if self.branches:
+                        baseline.close_period(gathered)
                     baseline.change_site(change, gathered.collector)
                     self._warn_of_site(baseline)
             if forks is None:
@@ -97,6 +111,8 @@ class Twin:
             )
             if progress:
                 progress(simulation.totals.end_ms)
+        if self.branches:
+            baseline.close_period(gathered)
         return forks or {}
 
     def _scores(self, span: Span, gathered: SpanResults) -> Scores:
@@ -113,6 +129,7 @@ class Twin:
             end_ms,
             min(span.end_ms, end_ms),
             readings,
+            gathered.alerts,
         )
 
     def _fork(self, span: Span, baseline: Baseline, collector: RowCollector) -> dict[str, bytes]:
@@ -137,13 +154,20 @@ class Twin:
             raise InputError(f"a scenario named {earlier.name} is already running; choose another name")
         if len(asked) >= MAX_SCENARIOS:
             raise InputError(f"a run is limited to {MAX_SCENARIOS} scenarios")
-        scenario.check(baseline.simulation.fleet.site)
+        simulation = baseline.simulation
+        scenario.check(simulation.fleet.site)
+        fleet = Fleet.of(scenario.applied_to(simulation.fleet.site), self.spec.background_load_nodes)
+        first_loads = rows_between(span.loads, "time_ms", 0, span.begin_ms + self.spec.window_ms + 1)
+        has_load = bool(len(first_loads) or simulation.simulator.hosts["measured"].any())
+        fidelity = fidelity_of(scenario, fleet, simulation.fleet, has_load)
         contention = scenario.spec.contention or self.spec.scenario_contention
-        folder = f"references/{contention}-{baseline.simulation.time_grid.window_of(span.begin_ms) + 1}"
+        folder = (
+            f"references/{contention}{fidelity.suffix}-{simulation.time_grid.window_of(span.begin_ms) + 1}"
+        )
         if all(branch.folder != folder for branch in self.branches):
             unchanged = Scenario(ScenarioSpec(name=REFERENCE, contention=contention))
-            self.branches.append(Branch(unchanged, folder, span.sequence))
-        self.branches.append(Branch(scenario, f"scenarios/{scenario.name}", span.sequence, folder))
+            self.branches.append(Branch(unchanged, folder, span.sequence, fidelity=fidelity))
+        self.branches.append(Branch(scenario, f"scenarios/{scenario.name}", span.sequence, folder, fidelity))
 
     def _vet_controls(self, controls: pa.Table, fleet: Fleet, collector: RowCollector) -> None:
         """Records the controls, and reports those that the simulator left out or clamped."""

@@ -14,6 +14,7 @@ from ..inputs.scenario import Scenario
 from ..inputs.tables import CONTROLS, LOADS, READINGS, REJECTED, TASKS, with_column
 from ..inputs.trimming import trim_tasks
 from ..rules import TwinSpec
+from ..site.learned import Learned
 from ..site.site import Site, SiteChange
 from ..units import MINUTE_MS
 from .measurements import has_values, one_row_a_time, rejected_rows
@@ -44,6 +45,7 @@ class Span:
     sites: list[SiteChange] = field(default_factory=list)  # Each from the edge of a window.
     scenarios: list[Scenario] = field(default_factory=list)  # New from `begin_ms`.
     loads: Annotated[pa.Table, LOADS] = field(default_factory=LOADS.empty_table)
+    learned: Learned | None = None
 
 
 @stored
@@ -81,6 +83,7 @@ class WindowCloser:
         table = pa.concat_tables(rejected)
         self._count(records_rejected=len(table))
         span = Span(arrivals.sequence, arrivals.snapshot, table, dict(self.counts), self._late_notices())
+        span = replace(span, learned=arrivals.learned)
         if self.time_grid and (self.begun or self.sites):
             return self._close(span, self.time_grid, arrivals.final)
         if arrivals.final:

@@ -38,6 +38,8 @@ def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
     yield "Carbon", _carbon(summary)
     yield "Peak", f"{_amount((summary['peak_power_w'] or 0) / 1000)} kW"
     yield "MAPE", _scores(summary)
+    if summary.get("mape_model") is not None and summary["calibration"] != "off":
+        yield "", f"{summary['mape_model']:.2f} % for the model alone, on which what-if answers rest"
     counts = (f"{summary[f'tasks_{state}']:,} {state}" for state in ("completed", "terminated", "skipped"))
     unfinished = {state: summary.get(f"tasks_{state}") for state in ("still_running", "cut_off")}
     more = (f"{count:,} {state.replace('_', ' ')}" for state, count in unfinished.items() if count)
@@ -68,27 +70,40 @@ def _scores(summary: Figures) -> str:
         return "unknown without meter readings (--power)"
     baselines = {"uncalibrated": summary["mape_uncalibrated"], "persistence": summary["mape_persistence"]}
     beside = ", ".join(f"{name} {mape:.2f} %" for name, mape in baselines.items() if mape is not None)
-    return f"{summary['mape']:.2f} % with calibration {summary['calibration']} ({beside})"
+    frozen = summary["calibration"] == "off" and summary.get("learned_from")
+    method = f"the frozen curves of {frozen}" if frozen else f"calibration {summary['calibration']}"
+    return f"{summary['mape']:.2f} % with {method} ({beside})"
 
 
 def _show_scenarios(scenarios: dict[str, Figures]) -> None:
     rows = [["Scenario", "Energy", "Carbon", "Peak", "Finish", "Mean wait", "Slowdown", "Tasks lost"]]
     for name, figures in scenarios.items():
-        reference, difference = figures["reference"], figures["difference"]
-        shares = (
-            _signed(100 * difference[key] / reference[key] if reference[key] and figures[key] else None, "%")
-            for key in ("energy_kwh", "carbon_kg", "peak_power_w")
-        )
-        delays = (
-            _signed(None if difference[key] is None else difference[key] / 60, "min")
-            for key in ("finish_time_s", "wait_mean_s")
-        )
-        slowdown = _signed(difference["slowdown_mean"], "", digits=2)
-        rows.append([name, *shares, *delays, slowdown, _signed(difference["tasks_terminated"], "", digits=0)])
+        rows.append([name, *_cells(figures, figures["difference"])])
+        ranges = figures.get("ranges") or {}
+        if any(ranges.values()):
+            bounds = ({key: each and each[side] for key, each in ranges.items()} for side in range(2))
+            rows += [
+                [label, *_cells(figures, each)]
+                for label, each in zip(["  from", "  to"], bounds, strict=True)
+            ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:
         show("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
-    show("Each is the difference from the unchanged site, for the same work.")
+    show("Each is the difference from the unchanged site, for the same work, with its 90 % range.")
+
+
+def _cells(figures: Figures, difference: Figures) -> list[str]:
+    reference = figures["reference"]
+    shares = (
+        _signed(100 * difference[key] / reference[key] if reference[key] and figures[key] else None, "%")
+        for key in ("energy_kwh", "carbon_kg", "peak_power_w")
+    )
+    delays = (
+        _signed(None if difference[key] is None else difference[key] / 60, "min")
+        for key in ("finish_time_s", "wait_mean_s")
+    )
+    slowdown = _signed(difference["slowdown_mean"], "", digits=2)
+    return [*shares, *delays, slowdown, _signed(difference["tasks_terminated"], "", digits=0)]
 
 
 def _signed(value: float | None, unit: str, digits: int = 1) -> str:

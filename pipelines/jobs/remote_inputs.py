@@ -51,8 +51,9 @@ def fetch_inputs(workload: Workload, settings: Settings) -> Inputs:
     paths = {key: getattr(settings.inputs, key) or "" for key in _FILE_OPTIONS}
     paths["workload"] = os.fspath(workload) if isinstance(workload, str | os.PathLike) else ""
     remote = {key: path for key, path in paths.items() if is_remote(path)}
+    storage = storage_for(settings.inputs.learned_from or "")
     if not remote:
-        return load_inputs(workload, settings)
+        return load_inputs(workload, settings, storage=storage)
     with tempfile.TemporaryDirectory() as scratch:
         copies = {key: local_copy(path, f"{scratch}/{key}") for key, path in remote.items()}
 
@@ -63,7 +64,7 @@ def fetch_inputs(workload: Workload, settings: Settings) -> Inputs:
 
         with_copies = settings.with_options(**{key: copies.get(key) for key in _FILE_OPTIONS})
         try:
-            inputs = load_inputs(copies.get("workload", workload), with_copies)
+            inputs = load_inputs(copies.get("workload", workload), with_copies, storage=storage)
         except InputError as error:
             raise InputError(as_given(str(error))) from None
     return replace(

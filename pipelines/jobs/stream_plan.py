@@ -12,6 +12,7 @@ from ...formats.inputs.scenarios import load_scenarios
 from ...formats.inputs.site import load_site
 from ...formats.parsing.findings import Findings
 from ...formats.run.contents import METADATA, refuse_clashes
+from ...formats.run.learned import read_learned
 from ...formats.run.reader import Run
 from ...formats.run.resuming import check_fit, has_input, resume_run, streamed_run
 from ...formats.run.writer import check_vacant, create_run
@@ -120,6 +121,10 @@ def _read(settings: Settings, carbon_dir: str | None) -> PlannedSite:
             raise InputError(f"{given['scenarios']}: {error}") from None
     findings.files |= given
     findings.notes[:] = dict.fromkeys(findings.notes)
+    learned = read_learned(settings, storage_for(inputs.learned_from or ""))
     return PlannedSite(
-        LiveSite("", "", site=first, scenarios=scenarios, carbon=carbon, carbon_dir=carbon_dir), findings
+        LiveSite(
+            "", "", site=first, scenarios=scenarios, carbon=carbon, carbon_dir=carbon_dir, learned=learned
+        ),
+        findings,
     )

@@ -131,7 +131,8 @@ def test_predict_power_gives_the_samples_of_a_backfill(is_bounded, flink, tmp_pa
             source = pipeline | beam.Impulse() | beam.Map(lambda _: records) | beam.ParDo(Unbounded(samples))
         source | PredictPower(site) | beam.ParDo(samples)
 
-    run_pipeline(build, [*flink.options, *([] if is_bounded else ["--streaming"])])
+    # With several subtasks, Beam's Flink runner may keep what such a source defers under another's key.
+    run_pipeline(build, [*flink.options, *([] if is_bounded else ["--streaming", "--parallelism=1"])])
 
     expected = backfill(write_folder(tmp_path / "site", site, work, meter), tmp_path / "run")
     assert_same_rows(samples.table(), expected.samples)

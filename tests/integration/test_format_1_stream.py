@@ -2,8 +2,12 @@
 
 import gzip
 import json
+import os
 import shutil
+import subprocess
+from unittest import mock
 
+import pyarrow.parquet as pq
 import pytest
 from kafka import KafkaProducer
 
@@ -13,10 +17,35 @@ from shadowatt.formats import Run
 from shadowatt.formats.run.journal import Journal
 from shadowatt.live.kafka.broker import Broker, find_topics
 from shadowatt.models import Arrivals
-from support.cli import shadowatt
+from shadowatt.models.migrations import FORMAT_VERSION
+from shadowatt.models.outputs import results
+from support.cli import COMMAND
 from support.format_1 import STORED, assert_holds
 from support.kafka import running_broker
+from support.manual import ROOT
 from support.workloads import assert_same_rows
+
+FOLDERS = ["config", "dashboard", "formats", "live", "models", "pipelines", "transforms"]
+# Edits to the source: a task gains a field, a stored class gets another name, and an array gains a row.
+LATER_VERSION = [
+    ("inputs/tables.py", '("task_id", pa.string()),', '("task_id", pa.string()), ("colour", pa.string()),'),
+    ("simulator/layout.py", "\nTASK = record_type(", '\nTASK = record_type(colour="i8",'),
+    ("calibration/prediction/correction.py", "import stored", "import stored_as"),
+    (
+        "calibration/prediction/correction.py",
+        "@stored\n@dataclass\nclass Corrector",
+        '@stored_as("Corrector")\n@dataclass\nclass Trim',
+    ),
+    ("calibration/prediction/predictor.py", "Corrector", "Trim"),
+    ("calibration/prediction/interval.py", "np.arange(10)", "np.arange(11)"),
+    ("migrations.py", f"FORMAT_VERSION = {FORMAT_VERSION}", f"FORMAT_VERSION = {FORMAT_VERSION + 1}"),
+    (
+        "migrations.py",
+        "Migration]] = {",
+        f"Migration]] = {{ {FORMAT_VERSION}: {{'IntervalEstimator': "
+        "lambda old: old | {'counts': np.insert(old['counts'], -1, 0, axis=0)}},",
+    ),
+]
 
 
 @pytest.fixture
@@ -42,18 +71,46 @@ def move_to(address, folder):
     journal.append(Arrivals(last.sequence + 1, cursor=last.cursor | {"lanes": lanes}))
 
 
-def test_the_stream_goes_on_to_the_rows_of_the_finished_run(copy, tmp_path):
-    out, flags = copy / "interrupted", ["--scenarios", copy / "scenarios.yaml", "--carbon", 300]
+def resume(copy, tmp_path, **popen):
+    out, flags = copy / "interrupted", ["--scenarios", copy / "scenarios.yaml", "--carbon", "300"]
     for early in sorted((out / "journal").glob("*.entries"))[:4]:  # Only the snapshot now knows these.
         early.unlink()
-
     with running_broker(tmp_path) as broker:
         move_to(broker.address, out)
-        result = shadowatt(
-            "stream", "--bootstrap-servers", broker.address, "--out", out, *flags, "--exit-at-end"
-        )
+        flags += ["--bootstrap-servers", broker.address, "--out", out, "--exit-at-end"]
+        done = subprocess.run([*COMMAND, "stream", *flags], capture_output=True, text=True, **popen)
+    assert done.returncode == 0, done.stderr
+    return out
 
-    assert result.status == 0, result.err
+
+def test_the_stream_goes_on_to_the_rows_of_the_finished_run(copy, tmp_path):
+    out = resume(copy, tmp_path)
+
+    assert_like_the_finished_run(out)
+    assert Run(out).metadata["format_version"] == FORMAT_VERSION
+    # A plain Parquet reader takes the columns from the first segment, which format 1 wrote.
+    assert pq.read_schema(min((out / results.COMPARED_READINGS).glob("*.parquet"))).names[-1] == "stuck"
+
+
+def test_so_it_does_in_a_later_version_with_a_new_field_another_name_and_a_longer_array(copy, tmp_path):
+    later = tmp_path / "later" / "shadowatt"
+    for folder in FOLDERS:
+        shutil.copytree(ROOT / folder, later / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for path, old, new in LATER_VERSION:
+        text = (later / "models" / path).read_text()
+        assert old in text, (path, old)
+        (later / "models" / path).write_text(text.replace(old, new))
+    paths = {"PYTHONPATH": str(later.parent), "NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+
+    out = resume(copy, tmp_path, env=os.environ | paths)
+
+    metadata = json.loads((out / "metadata.json").read_text())
+    assert metadata["format_version"] == FORMAT_VERSION + 1
+    with mock.patch("shadowatt.formats.run.reader.FORMAT_VERSION", FORMAT_VERSION + 1):
+        assert_like_the_finished_run(out)
+
+
+def assert_like_the_finished_run(out):
     run, finished = Run(out), Run(STORED / "finished")
     assert_holds(run, "interrupted")
     exact = ["timestamp", "run_number", "power_uncalibrated"]

@@ -1,7 +1,7 @@
 """Small workloads, playing them without Beam, and comparing runs. Times are seconds from T0."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -26,7 +26,9 @@ from shadowatt.models.scoring.comparison import Comparison
 from shadowatt.models.twin.synthetic import START_MS, Recording
 from shadowatt.models.twin.twin import Twin
 from shadowatt.models.windowing.windows import WindowCloser
+from shadowatt.pipelines.jobs.backfill import backfill_inputs
 from shadowatt.pipelines.jobs.options import resolve_settings
+from shadowatt.pipelines.jobs.progress import unseen
 
 T0 = START_MS
 # To skip where it is absent, a test also asks for the `shared` fixture.
@@ -167,6 +169,12 @@ def play(
             steps = codec.decode(codec.encode(steps))
     played.twin = steps["twin"]
     return played
+
+
+def backfill_of(inputs, folder, **changes):
+    """A run of Inputs that come from no files."""
+    sites = {"site": replace(inputs, **changes)}
+    return backfill_inputs(sites, {"site": str(folder)}, False, [], unseen)["site"]
 
 
 def assert_same_rows(actual, expected, ignore=(), tolerance=1e-9):

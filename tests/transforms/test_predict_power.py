@@ -9,7 +9,10 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.known_sites import KnownSite
+from benchmarks.ranges import KINDS, inputs_of
 from shadowatt.config import Settings
+from shadowatt.formats.run.learned import read_learned
 from shadowatt.live import messages
 from shadowatt.models import InputError, WorkloadMessage
 from shadowatt.pipelines import backfill, run_pipeline
@@ -17,6 +20,7 @@ from shadowatt.transforms import PredictPower
 from support.records import Keep, records_of, stamp, stream_of
 from support.workloads import (
     assert_same_rows,
+    backfill_of,
     host,
     ms,
     play,
@@ -180,3 +184,19 @@ def test_what_cannot_be_played_is_refused(records, problem):
                 pipeline | beam.Create(records) | beam.Map(lambda each: each) | PredictPower(SITE)
             )
         )
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_node_meters_loads_and_learned_curves_give_the_samples_of_a_backfill(streamed, tmp_path):
+    site = KnownSite.drawn(0, nodes=6, days=0.08)
+    inputs = inputs_of(site, KINDS[0])
+    settings = Settings().with_options(learned_from=backfill_of(inputs, tmp_path / "first").folder)
+    changes = {"settings": settings, "learned": read_learned(settings), "loads": site.loads()}
+    expected = backfill_of(inputs, tmp_path / "run", **changes).samples
+
+    records = records_of(site.tasks, site.node_meters(), site.loads())
+    source = stream_of(records, range(301, 7000, 600)) if streamed else records
+    samples, _, _ = predicted(source, tmp_path, site.topology(), settings)
+
+    assert_same_rows(samples.table(), expected, tolerance=1e-6)
+    assert expected["power_model"][0] != expected["power_uncalibrated"][0]

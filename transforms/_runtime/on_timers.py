@@ -20,6 +20,7 @@ from ...models.errors import InputError
 from ...models.inputs.arrivals import Arrivals
 from ...models.outputs import results
 from ...models.rules import TwinSpec
+from ...models.site.learned import Learned
 from ...models.site.site import Site
 from ...models.twin.sampled import SampledTwin
 from ...models.units import MINUTE_MS
@@ -103,8 +104,8 @@ class PlayOnTimers(beam.DoFn):
     The watermark of a bounded input leaps to its end, so there one timer plays all windows.
     """
 
-    def __init__(self, spec: TwinSpec, site: Site, is_bounded: bool) -> None:
-        self._spec, self._site, self._is_bounded = spec, codec.encode(site), is_bounded
+    def __init__(self, spec: TwinSpec, site: Site, learned: Learned | None, is_bounded: bool) -> None:
+        self._spec, self._origin, self._is_bounded = spec, codec.encode([site, learned]), is_bounded
 
     def process(
         self,
@@ -160,9 +161,13 @@ class PlayOnTimers(beam.DoFn):
         if (due_ms := clock.due_ms(self._spec)) is not None:
             timer.set(_window(due_ms, self._spec.window_ms).max_timestamp())
 
+    def _begin(self, clock: Clock) -> SampledTwin:
+        site, learned = codec.decode(self._origin)
+        return SampledTwin.begin(self._spec, site, clock.first_ms, learned)
+
     def _play(self, clock: Clock, arrived: Any, twin_cell: Any, until_ms: int | None) -> Any:
         """Yields the output, and returns the twin."""
-        twin = twin_cell.read() or SampledTwin.begin(self._spec, codec.decode(self._site), clock.first_ms)
+        twin = twin_cell.read() or self._begin(clock)
         counted = dict(twin.closer.counts)
         rows = twin.step(list(arrived.read()), until_ms)
         windows = twin.take_windows()

@@ -54,11 +54,14 @@ def review_node_power(readings: pa.Table, hosts: NodeIndex, site: PowerRange, so
         lowest_w = np.fmin.reduce(node_w, axis=0)
         if (outside := (highest_w < idle_w / 2) | (lowest_w > full_w * 1.5)).any():
             first = int(outside.argmax())
+            suspect = (
+                "--power-unit" if outside.mean() > 0.5 else "those meters, and whether the nodes were on"
+            )
             yield (
                 f"{source}: the readings of {counted(outside.sum(), 'node')} are far outside what the "
                 f"topology says of them: {names[first]!r} shows {lowest_w[first]:,.4g} to "
                 f"{highest_w[first]:,.4g} W, and can draw {idle_w[first]:,.0f} to {full_w[first]:,.0f} W; "
-                "check --power-unit"
+                f"check {suspect}"
             )
 
 
@@ -66,11 +69,9 @@ def mean_node_power(readings: pa.Table) -> tuple[Times, Floats]:
     """Of the nodes that report, at up to a few thousand of the times."""
     for rows, _, node_w in node_matrices(readings, "node_w"):
         stride = max(1, len(rows) // 2000)
-        counts = (~np.isnan(node_w[::stride])).sum(axis=1)
-        sums_w = np.nansum(node_w[::stride], axis=1, dtype=np.float64)
-        return readings["time_ms"].to_numpy()[rows[::stride]][counts > 0], sums_w[counts > 0] / counts[
-            counts > 0
-        ]
+        rows, node_w = rows[::stride], node_w[::stride]
+        read = ~np.isnan(node_w).all(axis=1)
+        return readings["time_ms"].to_numpy()[rows[read]], np.nanmean(node_w[read], axis=1).astype(float)
     return np.zeros(0, np.int64), np.zeros(0)
 
 

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, Record, hot_step, kernel, record_type
+from ...metering.block import Block
+from ...metering.node_readings import NodeReadings
 from ...simulator.hardware.curves import demand_of, dynamic_power, load_of, segment_of
 from ...simulator.hardware.node import evaluate_node, power_share
+from ...simulator.power.by_host import ON_CURVE
 from ...simulator.power.integration import marks_of
 from ...simulator.power.playback import (
     HOST_FIELDS,
@@ -20,11 +23,7 @@ from ...simulator.power.playback import (
     read_channels,
 )
 from ...simulator.trace import Trace
-from ..interface import Block
-
-# Real curves bend most at low load, so the knots are dense there.
-KNOTS = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
-SEGMENTS = len(KNOTS) - 1
+from ..curve_model.knots import KNOTS, SEGMENTS
 
 _HOST = record_type(**HOST_FIELDS, first_knot="i8", knot="i8", lower="i8", upper="i8", known="i8")
 _TASK = record_type(**TASK_FIELDS)
@@ -50,7 +49,7 @@ def channel_count(learned_types: int) -> int:
 def features_of(
     trace: Trace, block: Block, curves: Array, learned: Array, meter: Accumulator
 ) -> tuple[Array, Array]:
-    """For each meter row: the factors of the constant and of each segment's rise, and the known watts.
+    """For each meter row: the factor of each unknown, and the known watts.
 
     `curves` are those in force, by type. They give the watts of types that are not among the `learned`,
     and of hosts that a cap holds.
@@ -71,7 +70,29 @@ def features_of(
     weights = values[:, :-1].reshape(len(values), len(learned), len(KNOTS))
     # A segment's rise counts for every knot at or beyond its upper end.
     beyond = np.cumsum(weights[:, :, :0:-1], axis=2)[:, :, ::-1].reshape(len(values), len(learned) * SEGMENTS)
-    return np.ascontiguousarray(np.hstack([np.ones((len(values), 1)), beyond])), values[:, -1].copy()
+    in_service = np.isin(learned, trace.fleet.host_types[~trace.fleet.retired])
+    factors = np.hstack([np.ones((len(values), 1)), beyond, np.tile(in_service, (len(values), 1))])
+    return np.ascontiguousarray(factors), values[:, -1].copy()
+
+
+def unreported(nodes: NodeReadings, kinds: Array, counts: Array) -> tuple[Array, Array]:
+    """The factors of hosts that are on their curves but have no reading, and the watts estimated for them.
+
+    Without both, a row is about the nodes that report. `kinds` is each host's learned type, or -1.
+    """
+    missing = ~nodes.reporting & (nodes.configured.certainty == ON_CURVE) & (kinds >= 0)
+    (rows, hosts), shape = np.nonzero(missing), (len(missing), len(counts), len(KNOTS))
+    loads = nodes.configured.load[rows, hosts]
+    segments = np.searchsorted(KNOTS[1:], loads)
+    along = (loads - KNOTS[segments]) / np.diff(KNOTS)[segments]
+    cells = np.ravel_multi_index((rows, kinds[hosts], segments), shape)
+    weights = np.bincount(np.append(cells, cells + 1), np.append(1 - along, along), np.prod(shape)).reshape(
+        shape
+    )
+    beyond = np.cumsum(weights[:, :, ::-1], axis=2)[:, :, ::-1]
+    rises = beyond[:, :, 1:].reshape(len(missing), len(counts) * SEGMENTS)
+    features = np.hstack([np.zeros((len(missing), 1)), rises, beyond[:, :, 0] / np.maximum(counts, 1)])
+    return features, nodes.estimates_w.sum(1, where=missing)
 
 
 @kernel

@@ -7,27 +7,32 @@ import numpy as np
 
 from ...codec import stored
 from ...jit import Array, kernel, record_type, step
+from ...metering.block import Block
 from ...units import DAY_MS, MINUTE_MS
-from ..interface import Block
+from ..curve_model.knots import SEGMENTS, unknown_of
+from ..curve_model.prior import Prior
 from ..least_squares import solve_non_negative
 from ..prediction.correction import FAST_HALF_LIFE_MS, RESIDUALS, SLOW_HALF_LIFE_MS
 from ..screening import SCREEN, new_screen, trust_reading
+from .evidence import EVIDENCE_MS, FIRST_NOISE, FIRST_NOISE_EVIDENCE, HALF_LIFE_MS, LASTING_MS, OUTLYING
+from .node_fitting import NodeRows, add_node_equations, add_node_readings, node_variance
 
-HALF_LIFE_MS = 2.0 * DAY_MS  # Of metered time: a silent meter makes the fit forget nothing.
-# The model's errors last, so evidence is counted in time rather than in readings: each
-# EVIDENCE_MS is worth one measurement with the fit's typical relative error, however often the meter reads.
-EVIDENCE_MS = 10 * MINUTE_MS
-# That error is measured. It starts from a guess, which counts as this many measurements.
-FIRST_NOISE, FIRST_NOISE_EVIDENCE = 0.01, 12.0
-# A reading further than this share from the model is no noise: it weighs less the further it lies.
-OUTLYING = 0.25
 # The fit starts anew once the meter has been off by this factor for as long as it had been right, or a day.
 REFUTING, REFUTING_MS = 2.0, DAY_MS
 _HALF_LIVES_MS = (FAST_HALF_LIFE_MS, SLOW_HALF_LIFE_MS)
 
-REFIT = record_type(readings="i8", mape="f8")
+REFIT = record_type(solved="?", readings="i8", mape="f8")
 # Metered time since the fit began, and how much of its end has refuted it without a break.
 _TENURE = record_type(metered_ms="i8", refuted_ms="i8")
+
+
+class SiteRows(NamedTuple):
+    """By reading, the site's power as a function of the unknowns."""
+
+    actual_w: Array
+    features: Array
+    known_w: Array
+    teaches: Array  # False where it is a sum of readings that the nodes' evidence already has.
 
 
 @stored
@@ -35,7 +40,7 @@ _TENURE = record_type(metered_ms="i8", refuted_ms="i8")
 class Fit:
     """Watts are features @ solution. Nothing here grows with history."""
 
-    solution: Array  # The constant, and then the rise over each segment of each learned type.
+    solution: Array  # The unknowns that `knots` describes.
     gram: Array
     moment: Array
     # For each of the correction's two memories: decayed sums of the features, and last of the watts.
@@ -45,6 +50,8 @@ class Fit:
     screen: Annotated[Array, SCREEN]
     noise: Array  # Decayed sums of squared relative errors, and of their evidence.
     tenure: Annotated[Array, _TENURE] = field(default_factory=lambda: np.zeros(1, _TENURE))
+    # The recent mean of the relative errors, and a decayed sum of its squares.
+    lasting: Array = field(default_factory=lambda: np.zeros(2))
 
     @classmethod
     def starting_at(cls, solution: Array) -> "Fit":
@@ -52,26 +59,16 @@ class Fit:
         sums = np.zeros((size, size)), np.zeros(size), np.zeros((2, size + 1))
         return cls(solution.copy(), *sums, np.zeros(1, RESIDUALS), new_screen(), np.zeros(2))
 
-    def learn(
-        self, block: Block, features: Array, known_w: Array, prior: Array, precision: Array, full_w: float
-    ) -> tuple[Array, ...]:
-        """By window: the solution and the REFIT after it, and the RESIDUALS before it.
-
-        `full_w` is the most that the configured hosts draw.
-        """
-        size, windows = len(prior), len(block.ends_ms)
-        outputs = np.empty((windows, size)), np.zeros(windows, REFIT), np.empty(windows, RESIDUALS)
+    def learn(self, block: Block, rows: SiteRows, nodes: NodeRows, prior: Prior) -> tuple[Array, ...]:
+        """By window: the solution, the types that nodes have taught, the REFIT, and the earlier RESIDUALS."""
+        size, windows = len(self.solution), len(block.ends_ms)
+        taught = np.empty((windows, len(nodes.counts)), bool)
+        outputs = np.empty((windows, size)), taught, np.zeros(windows, REFIT), np.empty(windows, RESIDUALS)
         state = self.solution, self.gram, self.moment, self.recent, self.residuals, self.screen, self.noise
-        rows = block.bounds, block.times_ms, block.power_w, known_w, features, np.zeros(len(known_w), bool)
-        scratch = (
-            np.empty((size, size)),
-            np.empty(size),
-            np.empty(size, bool),
-            np.empty((size, size)),
-            np.empty(size),
-        )
-        pull = (precision * prior).sum(1)
-        _learn_windows(_Fitting(*state, self.tenure, precision, pull, full_w, *rows, *outputs, *scratch))
+        (matrix, factor), (vector, trial) = np.empty((2, size, size)), np.empty((2, size))
+        scratch = np.zeros(len(block.times_ms), bool), matrix, vector, np.empty(size, bool), factor, trial
+        inputs = *prior, block.bounds, block.times_ms, *rows, nodes
+        _learn_windows(_Fitting._make([*state, self.tenure, self.lasting, *inputs, *outputs, *scratch]))
         return outputs
 
 
@@ -84,18 +81,24 @@ class _Fitting(NamedTuple):
     screen: Array
     noise: Array
     tenure: Array
+    lasting: Array
     precision: Array
     pull: Array
     full_w: float
+    rated_w: Array
+    rated_spreads_w: Array
     bounds: Array
     times_ms: Array
     actual_w: Array
-    known_w: Array
     features: Array
-    trusted: Array
+    known_w: Array
+    teaches: Array
+    nodes: NodeRows
     solutions: Array
+    taught: Array
     refits: Array
     residuals_before: Array
+    trusted: Array
     matrix: Array
     vector: Array
     free: Array
@@ -116,8 +119,12 @@ def _learn_windows(fit: _Fitting) -> None:
             if fit.trusted[row]:
                 evidence += _add_reading(fit, row)
                 refit.readings += 1
-        if refit.readings:
+        if fit.nodes.power_w.shape[1]:
+            refit.solved = add_node_readings(fit.nodes, fit.solution, rows.start, rows.stop)
+        refit.solved |= refit.readings > 0
+        if refit.solved:
             _refit(fit)
+        if refit.readings:
             kept = 0.5 ** (evidence * EVIDENCE_MS / HALF_LIFE_MS)
             fit.noise[0], fit.noise[1] = kept * fit.noise[0], kept * fit.noise[1] + evidence
             for row in rows:
@@ -127,6 +134,8 @@ def _learn_windows(fit: _Fitting) -> None:
                     fit.noise[0] += min(error, OUTLYING) ** 2 * evidence / refit.readings
         for i in range(len(fit.solution)):
             fit.solutions[window, i] = fit.solution[i]
+        for kind in range(len(fit.nodes.counts)):
+            fit.taught[window, kind] = fit.nodes.products[kind, 0, 0] > 0
 
 
 @step
@@ -146,7 +155,12 @@ def _add_reading(fit: _Fitting, row: int) -> float:
     covered_ms = min(elapsed_ms, EVIDENCE_MS) if fit.residuals[0].time_ms else MINUTE_MS
     fit.residuals[0].time_ms = fit.times_ms[row]
     _judge_fit(fit, row, covered_ms)
-    weight = covered_ms / EVIDENCE_MS / _scale_w(fit, row) ** 2
+    if fit.noise[1] > 0:
+        error = min(max(1 - _model_w(fit, row) / fit.actual_w[row], -OUTLYING), OUTLYING)
+        fit.lasting[0] += (error - fit.lasting[0]) * covered_ms / LASTING_MS
+        fit.lasting[1] *= 0.5 ** (covered_ms / HALF_LIFE_MS)
+        fit.lasting[1] += fit.lasting[0] ** 2 * covered_ms / EVIDENCE_MS
+    weight = fit.teaches[row] * covered_ms / EVIDENCE_MS / _scale_w(fit, row) ** 2
     kept = 0.5 ** (covered_ms / HALF_LIFE_MS)
     for i in range(size):
         fit.moment[i] = kept * fit.moment[i] + weight * features[i] * watts
@@ -168,7 +182,7 @@ def _judge_fit(fit: _Fitting, row: int, covered_ms: int) -> None:
     tenure.refuted_ms = tenure.refuted_ms + covered_ms if refutes else 0
     if tenure.refuted_ms > min(tenure.metered_ms - tenure.refuted_ms, REFUTING_MS):
         tenure.metered_ms, tenure.refuted_ms = covered_ms, 0
-        fit.noise[0] = fit.noise[1] = 0.0
+        fit.noise[0] = fit.noise[1] = fit.lasting[0] = fit.lasting[1] = 0.0
         for i in range(len(fit.solution)):
             fit.moment[i] = 0.0
             for j in range(len(fit.solution)):
@@ -186,17 +200,42 @@ def _scale_w(fit: _Fitting, row: int) -> float:
 
 
 @step
+def site_variance(noise: Array) -> float:
+    return (noise[0] + FIRST_NOISE_EVIDENCE * FIRST_NOISE**2) / (noise[1] + FIRST_NOISE_EVIDENCE)
+
+
+@step
 def _refit(fit: _Fitting) -> None:
-    variance = (fit.noise[0] + FIRST_NOISE_EVIDENCE * FIRST_NOISE**2) / (fit.noise[1] + FIRST_NOISE_EVIDENCE)
+    variance = site_variance(fit.noise)
     # A meter beyond all that the configured hosts can draw shows the prior to be that much less certain.
-    variance /= max(fit.moment[0] / fit.gram[0, 0] / fit.full_w, 1.0) ** 2
+    if fit.gram[0, 0] > 0:
+        variance /= max(fit.moment[0] / fit.gram[0, 0] / fit.full_w, 1.0) ** 2
     for i in range(len(fit.solution)):
         fit.vector[i] = fit.moment[i] / variance + fit.pull[i]
         for j in range(len(fit.solution)):
             fit.matrix[i, j] = fit.gram[i, j] / variance + fit.precision[i, j]
+    nodes = fit.nodes
+    for kind in range(len(nodes.counts)):
+        _pull_to_rating(fit, kind)
+        if nodes.products[kind, 0, 0] > 0:
+            variance = node_variance(nodes.products, nodes.counts, nodes.max_w, fit.solution, kind)
+            add_node_equations(nodes.products, nodes.counts, kind, variance, fit.matrix, fit.vector)
     solve_non_negative(fit.matrix, fit.vector, fit.solution, fit.free, fit.factor, fit.trial)
     fit.residuals[0].fast_w = _mean_residual(fit.recent[0], fit.solution)
     fit.residuals[0].slow_w = _mean_residual(fit.recent[1], fit.solution)
+
+
+@step
+def _pull_to_rating(fit: _Fitting, kind: int) -> None:
+    """Without this a smooth curve would run on past its data. It lets go as the meter refutes the rating."""
+    first, off_w = unknown_of(len(fit.rated_w), kind, 1), -fit.rated_w[kind]
+    for i in range(first, first + SEGMENTS):
+        off_w += fit.solution[i]
+    weight = 1 / (fit.rated_spreads_w[kind] ** 2 + off_w**2)
+    for i in range(first, first + SEGMENTS):
+        fit.vector[i] += weight * fit.rated_w[kind]
+        for j in range(first, first + SEGMENTS):
+            fit.matrix[i, j] += weight
 
 
 @step
@@ -204,4 +243,4 @@ def _mean_residual(sums: Array, solution: Array) -> float:
     watts = sums[len(solution)]
     for i in range(len(solution)):
         watts -= sums[i] * solution[i]
-    return watts / sums[0]  # The constant's feature is 1, so its sum is the total weight.
+    return watts / sums[0] if sums[0] else 0.0  # The overhead's feature is 1, so it sums the weights.

@@ -1,21 +1,30 @@
 """Calibration that learns each host type's whole load-to-power curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from ...codec import stored
 from ...jit import Array
+from ...metering.block import Block
 from ...simulator.hardware.curves import Curves
 from ...simulator.hardware.fleet import Fleet
+from ...simulator.power.by_host import ON_CURVE
 from ...simulator.power.playback import Accumulator
+from ...simulator.simulation import Simulation
 from ...simulator.trace import Trace
-from ..interface import Block, Calibration, CalibrationResult
+from ...site.learned import Learned
+from ..curve_model.knots import KNOTS, SEGMENTS
+from ..curve_model.model import CurveModel
+from ..curve_model.plausible import Plausible, from_evidence, without_evidence
+from ..inherited import Inherited
+from ..interface import Calibration, CalibrationResult
 from ..power_method import PowerMethod
-from .features import SEGMENTS, channel_count, features_of
-from .fitting import Fit
-from .model import CurveModel
+from .features import channel_count, features_of, unreported
+from .fitting import Fit, SiteRows
+from .node_fitting import NodeFit, NodeRows
+from .uncertainty import lasting_equations
 
 PROPERTY = "cpuPowerModel.points"
 
@@ -28,40 +37,54 @@ class CurveLearner(PowerMethod):
     fit: Fit
     meter: Accumulator
     fitted: bool = False  # Until then, the configured models are in force as they are.
+    node_fit: NodeFit = field(default_factory=lambda: NodeFit.empty(0))
+    sums_nodes: bool = False
+    learned: Learned | None = None
+    smooth: bool = True
 
     def __post_init__(self) -> None:
-        self._model = CurveModel(self.fleet, self.idle_factor)
+        inherited = self.learned and Inherited(self.learned, self.fleet)
+        self._model = CurveModel(self.fleet, self.idle_factor, self.sums_nodes, inherited, self.smooth)
+        if not len(self.node_fit.products):
+            self.node_fit = NodeFit.empty(len(self._model.learned))
 
     @classmethod
-    def begin(cls, fleet: Fleet, idle_factor: float, now_ms: int) -> Self:
-        model = CurveModel(fleet, idle_factor)
+    def begin(cls, fleet: Fleet, idle_factor: float, now_ms: int, learned: Learned | None = None) -> Self:
+        model = CurveModel(fleet, idle_factor, inherited=learned and Inherited(learned, fleet))
         meter = Accumulator(now_ms, np.zeros(channel_count(len(model.learned))))
-        return cls(fleet, idle_factor, Fit.starting_at(model.prior), meter)
+        return cls(
+            fleet, idle_factor, Fit.starting_at(model.start), meter, fitted=bool(learned), learned=learned
+        )
 
     def curves(self) -> Curves:
         return (
-            self._model.curves(np.zeros(1, np.int64), self.fit.solution[None])
-            if self.fitted
-            else self.fleet.curves
+            self._model.curves(np.zeros(1, np.int64), self._settled()) if self.fitted else self.fleet.curves
         )
 
     def topology(self) -> str | None:
-        return self._model.topologies(self.fit.solution[None])[0] if self.fitted else None
+        return self._model.topologies(self._settled(), in_full=True)[0] if self.fitted else None
+
+    def plausible(self, simulation: Simulation) -> Plausible:
+        if not (self.fit.gram.any() or self.node_fit.taught.any()):
+            return without_evidence(self.fleet, self._model.inherited)
+        equations = lasting_equations(
+            self._model, self.fit, self.node_fit, simulation.simulator.guessed_share
+        )
+        return from_evidence(self._model, *equations, self._settled()[0], self.node_fit.taught)
 
     def learn(self, trace: Trace, block: Block) -> CalibrationResult:
-        model, before = self._model, self.curves()
-        features, known_w = features_of(trace, block, before.table[0], model.learned, self.meter)
-        known_w += self.fleet.curves.overhead_w.sum()
-        solutions, refits, residuals = self.fit.learn(
-            block, features, known_w, model.prior, model.precision, model.full_w
-        )
-        refitted = refits["readings"] > 0
-        self.fitted |= bool(refitted.any())
-        ends_ms, solutions = block.ends_ms[refitted], solutions[refitted]
+        before = self.curves()
+        self._follow_meter(block)
+        model, nodes = self._model, self._node_rows(block)
+        rows = self._site_rows(trace, block, before, nodes)
+        solutions, taught, refits, residuals = self.fit.learn(block, rows, nodes, model.prior)
+        solved = refits["solved"]
+        self.fitted |= bool(solved.any())
+        ends_ms, solutions = block.ends_ms[solved], model.settled(solutions[solved], taught[solved])
         calibrations = [
-            Calibration(end_ms, PROPERTY, None, mape, topology)
-            for end_ms, mape, topology in zip(
-                ends_ms.tolist(), refits["mape"][refitted].tolist(), model.topologies(solutions), strict=True
+            Calibration(end_ms, PROPERTY, None, mape if readings else None, topology)
+            for end_ms, (_, readings, mape), topology in zip(
+                ends_ms.tolist(), refits[solved].tolist(), model.topologies(solutions), strict=True
             )
         ]
         return CalibrationResult(
@@ -70,34 +93,71 @@ class CurveLearner(PowerMethod):
 
     def adopt(self, fleet: Fleet, now_ms: int) -> Self:
         """A learner for new hardware. Types that remain keep their evidence; the constant starts anew."""
-        learner = self.begin(fleet, self.idle_factor, now_ms)
+        learner = replace(
+            self.begin(fleet, self.idle_factor, now_ms, self.learned), sums_nodes=self.sums_nodes
+        )
         old, new = self._model, learner._model
         shared = [key for key in new.keys if key in old.keys]
         if not self.fitted or not shared:
             return learner
         old_types, new_types = ([model.keys.index(key) for key in shared] for model in (old, new))
-        sources, targets = _unknowns(old_types), _unknowns(new_types)
+        sources, targets = _rises_of(old_types), _rises_of(new_types)
         gram, moment = self._without_constant(sources)
         learner.fit.gram[np.ix_(targets, targets)], learner.fit.moment[targets] = gram, moment
-        learner.fit.solution[targets] = self.fit.solution[sources]
+        learner.node_fit.products[new_types] = self.node_fit.products[old_types]
 
-        (old_idle_w,), (overhead_w,) = old.split_constant(self.fit.solution[:1])
-        idle_w = new.configured["idle_w"].copy()
-        idle_w[new_types] = old_idle_w[old_types]
-        undeclared = np.isnan(fleet.declared_overhead_w).any()
-        learner.fit.solution[0] = (new.counts * idle_w).sum() + overhead_w.sum() * undeclared
-        learner.fit.noise, learner.fit.tenure, learner.fitted = self.fit.noise, self.fit.tenure, True
+        (settled,), solution = self._settled(), learner.fit.solution
+        solution[0], solution[targets] = settled[0] * new.overhead_shares.any(), settled[sources]
+        idle_w = settled[old.idles] / np.maximum(old.counts, 1)
+        solution[new.idles][new_types] = idle_w[old_types] * np.maximum(new.counts[new_types], 1)
+        learner.fit = replace(
+            learner.fit, noise=self.fit.noise, tenure=self.fit.tenure, lasting=self.fit.lasting
+        )
+        learner.fitted = True
         return learner
 
+    def _settled(self) -> Array:
+        return self._model.settled(self.fit.solution[None], self.node_fit.taught[None])
+
+    def _follow_meter(self, block: Block) -> None:
+        """What sums of nodes have shown is no evidence on a site's meter, which may hold more."""
+        if block.sums_nodes != self.sums_nodes:
+            self.sums_nodes, self.fit = block.sums_nodes, Fit.starting_at(self.fit.solution)
+            self._model = replace(self._model, sums_nodes=block.sums_nodes)
+
+    def _node_rows(self, block: Block) -> NodeRows:
+        model, nodes = self._model, block.nodes
+        none = np.empty((len(block.times_ms), 0))
+        matrices = none, none, none
+        if nodes:
+            usable = (nodes.configured.certainty == ON_CURVE) & ~nodes.withheld & (model.host_kinds >= 0)
+            matrices = np.where(usable, nodes.power_w, np.nan), nodes.configured.load, nodes.covered_ms
+        products, types = self.node_fit.products, len(model.learned)
+        scratch = np.empty_like(products), np.empty((types, len(KNOTS))), np.empty(types)
+        return NodeRows(
+            products, np.maximum(model.counts, 1), model.max_w, model.host_kinds, *matrices, *scratch
+        )
+
+    def _site_rows(self, trace: Trace, block: Block, in_force: Curves, nodes: NodeRows) -> SiteRows:
+        model = self._model
+        features, known_w = features_of(trace, block, in_force.table[0], model.learned, self.meter)
+        known_w += self.fleet.curves.overhead_w.sum()
+        if not (block.sums_nodes and block.nodes):
+            return SiteRows(block.power_w, features, known_w, np.ones(len(known_w), bool))
+        missing, estimated_w = unreported(block.nodes, model.host_kinds, model.counts)
+        own = (nodes.power_w > 0) | block.nodes.withheld
+        teaches = 2 * own.sum(1) <= block.nodes.reporting.sum(1)
+        return SiteRows(block.power_w - estimated_w, features - missing, known_w, teaches)
+
     def _without_constant(self, kept: Array) -> tuple[Array, Array]:
-        """The evidence on the `kept` unknowns, with the others as fitted and the constant left open."""
+        """The evidence on the `kept` rises, with the others as fitted and the constant load left open."""
         others = self.fit.solution.copy()
-        others[0] = others[kept] = 0
+        others[0] = others[kept] = others[self._model.idles] = 0
         gram, moment = self.fit.gram, self.fit.moment - (self.fit.gram * others).sum(1)
         leverage = gram[kept, 0] / (gram[0, 0] or 1.0)
         kept_gram = gram[np.ix_(kept, kept)] - np.outer(leverage, gram[0, kept])
         return kept_gram, moment[kept] - leverage * moment[0]
 
 
-def _unknowns(types: list[int]) -> Array:
+def _rises_of(types: list[int]) -> Array:
     return (1 + np.array(types)[:, None] * SEGMENTS + np.arange(SEGMENTS)).ravel()

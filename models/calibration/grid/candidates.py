@@ -7,10 +7,10 @@ import numpy as np
 from ...codec import stored
 from ...errors import InputError
 from ...jit import Array
+from ...metering.block import Block
 from ...rules import GridSpec
 from ...site.properties import get_property, map_hosts, numeric_properties, require_property, with_properties
 from ...site.topology import Host, Topology
-from ..interface import Block
 
 _SOURCE = "calibrated_property"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,8 @@ import numpy as np
 from pydantic_core import to_json
 
 from ...codec import stored
+from ...metering.block import Block
+from ...metering.meters import Meters
 from ...rules import GridSpec, TwinSpec
 from ...simulator.hardware.curves import Curves, curves_of
 from ...simulator.hardware.fleet import Fleet
@@ -19,10 +21,12 @@ from ...simulator.power.playback import Accumulator
 from ...simulator.simulation import Simulation, advance
 from ...simulator.simulator import Simulator
 from ...simulator.trace import Trace
+from ...site.folding import Document, folded
 from ...site.site import Site
 from ...windowing.time_grid import TimeGrid
 from ...windowing.windows import Span
-from ..interface import Block, Calibration, CalibrationResult, Method, PlayedBlock
+from ..curve_model.plausible import Plausible, without_evidence
+from ..interface import Calibration, CalibrationResult, Method, PlayedBlock
 from ..power_method import PowerMethod
 from .candidates import (
     Scoreboard,
@@ -50,10 +54,10 @@ class _Grid:
         return [replace(self.site, topology=topology) for topology in topologies]
 
     def topology(self) -> str | None:
-        return self._json(self.board.chosen) if self.board.chosen else None
+        return to_json(self._written(self.board.chosen)).decode() if self.board.chosen else None
 
-    def _json(self, candidate: int) -> str:
-        return to_json(self.sites[candidate].topology.as_written()).decode()
+    def _written(self, candidate: int) -> Document:
+        return self.sites[candidate].topology.as_written()
 
     def _choose(
         self, block: Block, candidates: list[PowerSeries]
@@ -65,7 +69,7 @@ class _Grid:
         reigns, calibrations = [(block.begin_ms, self.board.chosen)], []
         values = [value_in(self.grid, site.topology) for site in self.sites]
         for end_ms, chosen, mape in self.board.choose(block, predicted_w):
-            topology = self._json(chosen) if chosen != reigns[-1][1] else None
+            topology = to_json(folded(self._written(chosen))).decode() if chosen != reigns[-1][1] else None
             calibrations.append(
                 Calibration(end_ms, self.grid.calibrated_property, values[chosen], mape, topology)
             )
@@ -131,6 +135,7 @@ class ScheduleGrid(_Grid):
 
     background_load_nodes: int
     simulators: list[Simulator]
+    planning: Meters = field(default_factory=Meters)  # They read ahead of the twin's, beside the first value.
 
     @classmethod
     def begin(cls, spec: TwinSpec, site: Site, now_ms: int) -> "ScheduleGrid":
@@ -144,14 +149,18 @@ class ScheduleGrid(_Grid):
     def block_end(self, simulation: Simulation, span: Span) -> int:
         return NEVER
 
+    def plausible(self, simulation: Simulation) -> Plausible:
+        return without_evidence(simulation.fleet)
+
     def in_force(self, simulation: Simulation) -> Curves:
         return simulation.fleet.curves
 
-    def play(self, simulation: Simulation, span: Span, until_ms: int) -> Iterator[PlayedBlock]:
+    def play(
+        self, simulation: Simulation, span: Span, until_ms: int, meters: Meters
+    ) -> Iterator[PlayedBlock]:
         """The twin keeps one schedule, and takes on each winning candidate's hardware as a new topology."""
         time_grid = simulation.time_grid
-        whole = Block.of(span.readings, time_grid, simulation.now_ms, until_ms)
-        plan = self._plan(span, whole, time_grid)
+        plan = self._plan(span, time_grid, until_ms)
         ends_ms = [*(from_ms for from_ms, _ in plan.sites[1:]), until_ms]
         for (_, site), end_ms in zip(plan.sites, ends_ms, strict=True):
             if simulation.ended:
@@ -167,26 +176,26 @@ class ScheduleGrid(_Grid):
                 ]
                 yield PlayedBlock(
                     trace,
-                    Block.of(span.readings, time_grid, trace.begin_ms, trace.end_ms),
+                    meters.read(span, time_grid, trace, simulation.fleet.curves),
                     CalibrationResult(simulation.fleet.curves, calibrations),
                     plan.uncalibrated.between(trace.begin_ms, trace.end_ms),
                 )
 
-    def _plan(self, span: Span, block: Block, time_grid: TimeGrid) -> Plan:
+    def _plan(self, span: Span, time_grid: TimeGrid, until_ms: int) -> Plan:
         """Runs the candidates through a block. Their scores do not depend on the twin's own schedule."""
-        until_ms = int(block.ends_ms[-1])
-        samples_ms = time_grid.samples(block.begin_ms, until_ms)
+        given = self.simulators[0].fleet
+        block = Block.of(span.readings, time_grid, self.simulators[0].now_ms, until_ms)
+        times_ms = np.concatenate(
+            [block.times_ms, block.ends_ms, time_grid.samples(block.begin_ms, until_ms)]
+        )
 
-        def simulate(simulator: Simulator) -> PowerSeries:
-            trace = advance(
-                simulator, span, time_grid, until_ms, simulator.fleet.curves, self.simulators[0].fleet
-            )
-            return integrate_power(
-                trace, simulator.fleet.curves, np.concatenate([block.times_ms, block.ends_ms, samples_ms])
-            )
+        def simulate(simulator: Simulator) -> tuple[Trace, PowerSeries]:
+            trace = advance(simulator, span, time_grid, until_ms, simulator.fleet.curves, given)
+            return trace, integrate_power(trace, simulator.fleet.curves, times_ms)
 
         with ThreadPoolExecutor(self.grid.workers) as pool:
-            candidates = list(pool.map(simulate, self.simulators))
+            traces, candidates = map(list, zip(*pool.map(simulate, self.simulators), strict=True))
+        block, _ = self.planning.screen(span, time_grid, traces[0], candidates[0])
         reigns, calibrations = self._choose(block, candidates)
         return Plan(
             [(from_ms, self.sites[chosen]) for from_ms, chosen in reigns], calibrations, candidates[0]

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...codec import stored
 from ...jit import Array, kernel, record_type, step
+from ...metering.block import Block
 from ...units import DAY_MS, HOUR_MS, MINUTE_MS
-from ..interface import Block
 from ..least_squares import solve_non_negative
 
 # A short memory suits the next minutes and harms the next hours, so there are two.

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from shadowatt.models import PowerModel, Topology, codec
+from shadowatt.models import PowerModel, codec
 from shadowatt.models.calibration.least_squares import solve_non_negative
 from shadowatt.models.inputs.tables import with_column
-from shadowatt.models.outputs import results
 from shadowatt.models.site.power_curves import power_at
 from shadowatt.models.twin import synthetic
+from support.calibration import curve, learn, learned
 from support.workloads import LINEAR, assert_same_tables, host, play, readings, seconds, task, tasks, topology
 
 HOUR = 3600
@@ -28,18 +28,6 @@ def site(model=LINEAR, **cluster):
 def meter(true_site, work, plus_w=0.0):
     samples = play(true_site, work).samples
     return readings(seconds(samples["timestamp"]), samples["power_draw"].to_numpy() + plus_w)
-
-
-def learn(configured, work, metered, **options):
-    return play(configured, work, metered, calibration="curve", **options)
-
-
-def learned(played):
-    return Topology.model_validate(played.latest[results.CALIBRATED_TOPOLOGY])
-
-
-def curve(calibrated, loads):
-    return power_at(next(calibrated.hosts()).cpu_power_model, np.asarray(loads, float))
 
 
 @pytest.mark.parametrize("seed", range(3))

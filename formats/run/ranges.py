@@ -1,0 +1,73 @@
+"""The range of a scenario's difference from its reference, over the models that explain the meter alike."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...models.units import HOUR_MS, JOULES_PER_KWH
+
+Figures = dict[str, Any]
+Values = NDArray[np.float64]
+
+QUANTILES = 0.05, 0.95
+_DELAYED = (
+    "wait_mean_s",
+    "wait_p95_s",
+    "slowdown_mean",
+    "slowdown_p95",
+    "finish_time_s",
+    "unserved_core_hours",
+)
+
+
+def ranges_of(
+    difference: Figures, totals: tuple[Figures, Figures], figures: tuple[Figures, Figures]
+) -> Figures:
+    """For each key, [low, high] or None. Both pairs are the scenario's and then its reference's."""
+    if not all(each.get("alternatives") for each in totals):
+        return dict.fromkeys(difference)
+    end_ms = max(each["end_ms"] for each in totals) if all(each["ended"] for each in totals) else 0
+    kwh = [_energy_kwh(each, end_ms) for each in totals]
+    kg = [
+        more * (each["carbon_kg"] or 0) / (each["energy_kwh"] or 1)
+        for more, each in zip(kwh, figures, strict=True)
+    ]
+    changes = {
+        "energy_kwh": kwh[0] - kwh[1],
+        "carbon_kg": kg[0] - kg[1],
+        "peak_power_w": _changes(totals[0], "peak_w") - _changes(totals[1], "peak_w"),
+        **_delays(difference, totals, figures[0]),
+    }
+    return {key: _range(value, changes.get(key, np.zeros(2))) for key, value in difference.items()}
+
+
+def _changes(totals: Figures, measure: str) -> Values:
+    return np.array(totals["alternatives"]["changes"][measure])
+
+
+def _energy_kwh(totals: Figures, end_ms: int) -> Values:
+    idle_hours = max(end_ms - totals["end_ms"], 0) / HOUR_MS
+    return _changes(totals, "energy_j") / JOULES_PER_KWH + _changes(totals, "idle_w") / 1000 * idle_hours
+
+
+def _delays(difference: Figures, totals: tuple[Figures, Figures], figures: Figures) -> dict[str, Values]:
+    """Only a cap makes time depend on the curves. These are taken to grow with the time that it adds."""
+    busy_s = totals[0]["alternatives"]["busy_s"] or 1.0
+    stretch = abs(totals[0]["alternatives"]["delay_s"] - totals[1]["alternatives"]["delay_s"]) / busy_s
+    more = (_changes(totals[0], "delay_s") - _changes(totals[1], "delay_s")) / busy_s
+    task_s = max((each["completion_mean_s"] or 0 for each in figures["classes"].values()), default=0)
+    least = {"slowdown_mean": 1.0, "slowdown_p95": 1.0, "finish_time_s": task_s}
+    return {
+        key: more * max(abs(difference[key] or 0) / max(stretch, 0.01), least.get(key, 0.0))
+        for key in _DELAYED
+    }
+
+
+def _range(value: float | None, changes: Values) -> list[float] | None:
+    """The first change is what the latest curves make of it. The others are taken around both."""
+    if value is None:
+        return None
+    bounds = np.quantile(changes[1:], QUANTILES)
+    bounds = value + np.concatenate([[0], bounds, bounds - changes[0]])
+    return [float(bounds.min()), float(bounds.max())]
