@@ -11,8 +11,8 @@ from ...config.given_table import source_of
 from ...config.inputs import InputSettings
 from ...models import limits
 from ...models.errors import InputError
-from ...models.site.carbon import CarbonTrace
-from ...models.units import HOUR_MS, to_iso
+from ...models.site.carbon import LONGEST_HOLD_MS, CarbonTrace
+from ...models.units import to_iso
 from ..parsing.documents import parse_json
 from ..parsing.findings import Findings, counted
 from ..parsing.series import START_WORDS, is_time_name, time_column, time_parts, timed_rows
@@ -26,7 +26,6 @@ from .carbon_columns import in_grams_per_kwh, intensity_column, require_one_zone
 _CONSTANT = re.compile(
     r"\s*([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)\s*(g\w*/kWh)?\s*", re.IGNORECASE
 )
-_LONGEST_HOLD_MS = 3 * HOUR_MS
 
 
 def is_constant(carbon: str | Path | float) -> bool:
@@ -119,17 +118,5 @@ def _steps(times_ms: NDArray[np.int64], grams: Floats, source: str, findings: Fi
     held = grams[np.maximum.accumulate(np.where(known, np.arange(len(grams)), 0))]
     # Empty rows long after a value are left out, so that they count as a hole in the trace.
     since_ms = times_ms - np.maximum.accumulate(np.where(known, times_ms, 0))
-    kept = (np.arange(len(known)) >= known.argmax()) & (since_ms <= _LONGEST_HOLD_MS)
+    kept = (np.arange(len(known)) >= known.argmax()) & (since_ms <= LONGEST_HOLD_MS)
     return CarbonTrace(times_ms[kept], held[kept])
-
-
-def holes_in(trace: CarbonTrace, begin_ms: int, end_ms: int) -> list[tuple[int, int]]:
-    """The parts of a span, within the trace, for which it lacks several of its usual steps."""
-    steps_ms = np.diff(trace.times_ms)
-    usual_ms = int(np.quantile(steps_ms, 0.5, method="lower")) if len(steps_ms) else 0
-    rows = np.flatnonzero(steps_ms > max(3 * usual_ms, _LONGEST_HOLD_MS))
-    holes = [
-        (max(int(trace.times_ms[row]) + usual_ms, begin_ms), min(int(trace.times_ms[row + 1]), end_ms))
-        for row in rows
-    ]
-    return [(first_ms, last_ms) for first_ms, last_ms in holes if first_ms < last_ms]

@@ -159,8 +159,10 @@ def _review_unstated(
     sheet: SourceTable, column: Column, highest: float, inputs: InputSettings, findings: Findings
 ) -> None:
     texts = [column.name, *(cell for other in sheet.columns if other.is_text for cell in other.sample(1)[:1])]
+    said = {word.removesuffix("s") for word in words(" ".join(texts))}
     # WattTime's marginal operating emissions rate comes in pounds.
-    if _ANY_UNIT.search(column.name) or {"moer", "lb", "lbs", "pounds"} & set(words(" ".join(texts))):
+    in_pounds = "moer" in said or any(_GRAMS.get(word) == _GRAMS["lb"] for word in said)
+    if _ANY_UNIT.search(column.name) or in_pounds:
         raise InputError(
             f"{sheet.source}: column {column.name!r} does not seem to be in g/kWh; give --carbon-unit, such "
             "as lb/MWh"

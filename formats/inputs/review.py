@@ -12,7 +12,6 @@ from ...models.site.topology import Topology
 from ...models.units import HOUR_MS, to_iso
 from ..parsing.findings import counted
 from ..parsing.source_table import Floats, to_numpy
-from .carbon import holes_in
 from .extent import Extent
 from .power.nodes import mean_node_power
 from .workload.hosts import Hosts
@@ -151,13 +150,13 @@ def _shift_hours(times_ms: np.ndarray, watts: Floats, extent: Extent) -> int:
 def review_carbon(site: Site, run_ms: Span) -> Iterator[str]:
     length_ms = run_ms[1] - run_ms[0]
     for trace in distinct_traces(site):
-        if (covered_ms := trace.covered_ms(*run_ms)) < length_ms:
+        if (covered_ms := trace.spanned_ms(*run_ms)) < length_ms:
             yield (
                 f"the carbon trace ({between((trace.times_ms[0], trace.times_ms[-1]))}) does not cover "
                 f"the run ({between(run_ms)}), only {np.floor(100 * covered_ms / length_ms):.0f}% of it; "
                 "its nearest value is used for the rest"
             )
-        if holes := holes_in(trace, *run_ms):
+        if holes := trace.holes(*run_ms):
             yield (
                 f"the carbon trace has {counted(len(holes), 'hole')} in the run, over "
                 f"{sum(last - first for first, last in holes) / length_ms:.0%} of it; the longest is from "

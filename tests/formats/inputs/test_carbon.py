@@ -3,6 +3,7 @@ import pytest
 from shadowatt.config import Settings
 from shadowatt.formats.inputs.carbon import read_carbon
 from support.readers import EIGHT_O_CLOCK_MS, mentions, refused, sacct, timed
+from support.workloads import play
 
 PORTAL = "Datetime (UTC),Zone id,Carbon intensity gCO₂eq/kWh (direct),Carbon intensity gCO₂eq/kWh ({}),RE%"
 
@@ -140,4 +141,8 @@ def test_a_hole_in_the_run_is_warned_of(files, lost):
     carbon = files.write("grid.csv", "\n".join(line for line in lines if lost == "values" or line[-1] != ","))
     inputs = files.load(sacct({"Elapsed": "13:00:00", "End": "2025-03-13T21:00:00"}), carbon=carbon)
     assert mentions(inputs.warnings, "1 hole", "to 2025-03-13T21:00:00Z")
+    assert (
+        play(inputs.site, inputs.tasks).totals["carbon_covered_ms"]
+        == (3 if lost == "rows" else 6) * 3_600_000
+    )
     assert not mentions(files.load(sacct(), carbon=carbon).warnings, "hole")
