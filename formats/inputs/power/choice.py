@@ -14,6 +14,7 @@ from .headers import Header
 from .suspicions import CHECKS, Suspicion, is_mains_voltage, varies
 
 _REMEDY = "choose with --power-columns, in which * stands for any text ('*' sums all)"
+_SAME_METER = 0.03  # The share by which its mean power and its energy may differ.
 
 
 @dataclass(frozen=True)
@@ -112,3 +113,19 @@ class Choice:
             if header.quantity == "other" and (may_be_part or (fits_with and not summed.all_fit)):
                 raise self._question(text)
             self._warn(f"{text}, and it is left out")
+
+    def review_energy(self, power: Evidence, energies: Sequence[Evidence]) -> None:
+        """`energies` are the same columns, taken in each way. One of those should agree with the power."""
+        if not all(each.watts.size for each in (power, *energies)):
+            return
+        power_w = _means_w(power)
+        energy_w = np.concatenate([_means_w(each) for each in energies])
+        if not np.isclose(energy_w[:, None], power_w, rtol=_SAME_METER).any():
+            names, energy = power.names(~power.mask([])), energies[0].names(~energies[0].mask([]))
+            self._warn(f"{names} is read, but does not agree with the energy beside it in {energy}")
+
+
+def _means_w(evidence: Evidence) -> Floats:
+    """Of the sum, and of the first few channels."""
+    means_w = evidence.watts.mean(axis=1)
+    return np.append(means_w.sum(), means_w[:20])

@@ -127,6 +127,8 @@ class _Meter:
         if not self.inputs.power_columns:
             self._review_left_out(headers, channels, kind)
         channels = self._chosen(channels, kind, self.site)
+        if not self.inputs.power_columns and headers[0].quantity == "power":
+            self._compare_with_energy(channels, kind)
         if self.hosts and len(channels) > 1 and len(channels) * 2 > len(self.hosts.names):
             self.findings.warnings.append(
                 f"{self.source}: no column names a host of the topology, so they are summed. If they are "
@@ -153,16 +155,16 @@ class _Meter:
         return table_of(READINGS, time_ms=times_ms[keep], power_w=watts[keep], averaged=kind != "power")
 
     def _review_left_out(self, headers: list[Header], channels: list[Channel], kind: PowerKind) -> None:
-        doubted = "other" if headers[0].quantity == "unstated" else "unstated"
-        left = [p.header for p in self.places if p.header.quantity == doubted and not p.header.host]
+        doubted = ["other"] if headers[0].quantity == "unstated" else ["other", "unstated"]
+        left = [p.header for p in self.places if p.header.quantity in doubted and not p.header.host]
         read = set(headers)
         left = [header for header in left if header not in read and not is_only_a_quantity(header.name)]
-        if doubted == "unstated" and left and len(headers) > 1:
-            names = listed([header.name for header in left])
+        if len(headers) > 1 and (unstated := [h.name for h in left if h.quantity == "unstated"]):
             self.findings.warnings.append(
-                f"{self.source}: not part of the reading: {names} (see --power-columns)"
+                f"{self.source}: not part of the reading: {listed(unstated)} (see --power-columns)"
             )
-        elif left:
+            left = [header for header in left if header.quantity == "other"]
+        if left:
             alike = self.channels.of([replace(header, unit=channels[0].header.unit) for header in left[:50]])
             try:
                 values = self._evidence(alike, kind, None).watts
@@ -171,6 +173,19 @@ class _Meter:
             self.choice.review_left_out(
                 self._evidence(channels, kind, self.site), list(zip(left, values, strict=False))
             )
+
+    def _compare_with_energy(self, channels: list[Channel], kind: PowerKind) -> None:
+        """Power is read in place of energy, though it may be a demand or another load."""
+        left = [p.header for p in self.places if p.header.quantity == "energy" and p.header.unit]
+        if not left or channels[0].name == "power_draw":  # In OpenDT's tables the name settles it.
+            return
+        try:
+            as_counter, as_intervals = (
+                self._evidence(self.channels.of(left), each, None) for each in ("counter", "interval")
+            )
+        except InputError:  # They are not even numbers.
+            return
+        self.choice.review_energy(self._evidence(channels, kind, None), [as_counter, as_intervals])
 
     def _by_node(
         self, of_hosts: list[Header], others: list[Header], hosts: NodeIndex, site: PowerRange

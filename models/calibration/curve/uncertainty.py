@@ -26,6 +26,6 @@ def lasting_equations(
     matrix, vector, counts = fit.gram / variance, fit.moment / variance, np.maximum(model.counts, 1)
     for kind in np.flatnonzero(nodes.taught).tolist():
         variance = node_variance(nodes.products, counts, model.max_w, fit.solution, kind)
-        shared = 2 * LASTING_MS / EVIDENCE_MS * np.sqrt(counts[kind])
+        shared = LASTING_MS / EVIDENCE_MS * np.sqrt(counts[kind])
         add_node_equations(nodes.products, counts, kind, variance * shared, matrix, vector)
     return matrix, vector

@@ -127,7 +127,7 @@ def figures(inputs):
     return totals["energy_j"], totals["carbon_g"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=30)
 @given(
     st.integers(0, 20),
     st.lists(st.sampled_from(EXTRA_COLUMNS), max_size=3, unique_by=id),

@@ -12,7 +12,7 @@ from support.workloads import backfill_of
 
 @pytest.fixture(scope="module")
 def by_kind(tmp_path_factory):
-    return {kind: answers(kind, range(6), tmp_path_factory.mktemp("ranges"), days=0.5).T for kind in KINDS}
+    return {kind: answers(kind, range(6), tmp_path_factory.mktemp("ranges")).T for kind in KINDS}
 
 
 def test_about_nine_in_ten_hold_the_truth(by_kind):

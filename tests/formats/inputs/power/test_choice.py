@@ -140,3 +140,10 @@ def test_a_part_that_stops_is_named_even_if_it_is_filled(files):
 def test_a_partial_answer_is_warned_of(files, answer):
     read(files, prometheus((IPMI, A), **answer))
     assert mentions(files.findings.warnings, "partial")
+
+
+@pytest.mark.parametrize("energy", [[0, 50, 100, 150, 200], [50] * 5], ids=["counter", "intervals"])
+@pytest.mark.parametrize("watts", [600, 900])
+def test_power_is_checked_against_the_energy_beside_it(files, energy, watts):
+    files.meter(wide(**{"Energy (Wh)": energy, "Demand (W)": [watts] * 5}))
+    assert mentions(files.findings.warnings, "'Demand (W)'", "does not agree") == (watts == 900)
