@@ -17,7 +17,7 @@ from .time_columns import TimeRules, Times
 
 _TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "epoch", "clock"}
 _TIME_WORDS |= {"datum", "tijd", "tijdstip", "zeit", "zeitstempel", "horodatage", "fecha"}
-_HOLDS_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}($|[T ,])|.*\d.* \d{1,2}:\d\d")
+_HOLDS_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}($|[T ,])|\D*\d.* \d{1,2}:\d\d")
 _RANGE = (
     r"^(?P<start>.*?\d:\d\d(?::[\d.]+)?(?: ?[AP]M)?(?:Z|[-+]\d\d:?\d\d)??)(?P<mark> *(?:-|\x{2013}|/|to) *)"
     r"(?P<end>(?:.*[ T])??\d\d?:\d\d(?::[\d.]+)?(?: ?[AP]M)?)(?P<zone>.*)$"

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -76,8 +77,14 @@ def _write(folder: str, name: str, data: bytes, storage: Storage) -> None:
 def _parsed(name: str, data: bytes, path: str) -> Any:
     with parsing(path, RESTORE):
         if name == SETTINGS:
-            return validated(Settings, {**yaml.safe_load(data)}, path)
+            return _settings_in(data, path)
         metadata = json.loads(data)
         int(metadata["format_version"])
         datetime.fromisoformat(metadata["created_at"])
         return metadata
+
+
+@lru_cache(maxsize=16)
+def _settings_in(data: bytes, path: str) -> Settings:
+    """Each use of `Run.settings` reads the file anew, and YAML is slow to parse."""
+    return validated(Settings, {**yaml.safe_load(data)}, path)

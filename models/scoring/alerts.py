@@ -48,7 +48,8 @@ class AlertDetector:
         for time_ms, actual_w, model_w, trusted, withheld in zip(
             *(readings[n].tolist() for n in names), strict=True
         ):
-            alerts += self._silence(time_ms - 1)
+            if time_ms - (self.last_ms or time_ms) > SILENT_MS:
+                alerts += self._silence(time_ms - 1)
             covered_ms = self._note_reading(time_ms)
             if withheld:  # An alert of its own says why.
                 continue

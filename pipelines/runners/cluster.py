@@ -22,7 +22,12 @@ from apache_beam.options.pipeline_options import (
 from apache_beam.runners.runner import PipelineState, create_runner
 
 from ...models.errors import InputError
-from ...transforms._runtime.beam_internals import StoppableFlinkRunner, flink_url, is_flink, start_worker_pool
+from ...transforms._runtime.beam_internals import (
+    flink_url,
+    is_flink,
+    start_worker_pool,
+    stoppable_flink_runner,
+)
 from ...transforms._runtime.storage import is_local
 from .beam_options import refuse_unknown
 from .flink_job import FlinkJob
@@ -79,7 +84,7 @@ def run_on_cluster(
         )
     with ExitStack() as cleanup:
         is_loopback = cleanup.enter_context(_loopback_workers(options))
-        stop_job_server = runner.stop_job_server if isinstance(runner, StoppableFlinkRunner) else lambda: None
+        stop_job_server = runner.stop_job_server if is_flink(runner) else lambda: None
         cleanup.callback(stop_job_server)
         if job:
             cleanup.callback(_cancel, job)
@@ -105,7 +110,7 @@ def _runner(options: PipelineOptions, given: Sequence[str]) -> Any:
         return runner
     if not shutil.which(options.view_as(JobServerOptions).job_server_java_launcher):
         raise InputError("Beam's Flink runner needs Java 17 or later where the job is submitted")
-    return StoppableFlinkRunner(lambda flinks_own: refuse_unknown(given, flinks_own))
+    return stoppable_flink_runner(lambda flinks_own: refuse_unknown(given, flinks_own))
 
 
 def _until(condition: Callable[[], bool], unless: Callable[[], bool]) -> bool:

@@ -63,7 +63,7 @@ def test_the_job_server_is_one_that_the_runner_can_stop(tmp_path):
     (jar := tmp_path / "server.jar").touch()
     options = PipelineOptions([f"--flink_job_server_jar={jar}"])
 
-    server = beam_internals.StoppableFlinkRunner(print).default_job_server(options)
+    server = beam_internals.stoppable_flink_runner(print).default_job_server(options)
 
     assert type(server) is flink_runner.FlinkJarJobServer
     assert callable(server.stop)
@@ -74,7 +74,7 @@ def test_a_missing_job_server_is_an_input_error(tmp_path):
     options = PipelineOptions([f"--flink_job_server_jar={tmp_path / 'absent.jar'}"])
 
     with pytest.raises(InputError, match="--flink_job_server_jar"):
-        beam_internals.StoppableFlinkRunner(print).default_job_server(options)
+        beam_internals.stoppable_flink_runner(print).default_job_server(options)
 
 
 @pytest.mark.parametrize(

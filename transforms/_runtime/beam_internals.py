@@ -1,6 +1,7 @@
 """All that Shadowatt takes from the parts of Beam that promise no compatibility.
 
 A test holds each use to what Beam does, and no other module to any, so an upgrade of Beam starts here.
+The Flink runner is imported where it is used, since it brings an HTTP client that a local run would wait for.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,6 @@ import grpc
 from apache_beam.metrics import monitoring_infos
 from apache_beam.options.pipeline_options import JobServerOptions, PipelineOptions
 from apache_beam.portability.api import beam_fn_api_pb2_grpc, beam_job_api_pb2
-from apache_beam.runners.portability import flink_runner
 from apache_beam.runners.portability.fn_api_runner import fn_runner
 from apache_beam.runners.portability.job_server import StopOnExitJobServer
 from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer
@@ -38,51 +38,58 @@ def runs_in_process(pipeline: beam.Pipeline) -> bool:
 
 def flink_url(master: str) -> str | None:
     """Where the REST API of `--flink_master` is. None where Beam starts a Flink of its own."""
+    from apache_beam.runners.portability import flink_runner
+
     if master in flink_runner.MAGIC_HOST_NAMES:
         return None
     return flink_runner.FlinkRunner.add_http_scheme(master)
 
 
 def is_flink(runner: Any) -> bool:
+    from apache_beam.runners.portability import flink_runner
+
     return isinstance(runner, flink_runner.FlinkRunner)
 
 
-class StoppableFlinkRunner(flink_runner.FlinkRunner):
-    """Beam would take over Ctrl-C for its job server, and keep that JVM until the process exits."""
+def stoppable_flink_runner(check_options: Callable[[list[str]], None]) -> Any:
+    """Beam's own would take over Ctrl-C for its job server, and keep that JVM until the process exits.
 
-    def __init__(self, check_options: Callable[[list[str]], None]) -> None:
-        """`check_options` is told the names of Flink's own options, which only its job server knows."""
-        super().__init__()
-        self._check_options = check_options
-        self._job_server: flink_runner.FlinkJarJobServer | None = None
+    `check_options` is told the names of Flink's own options, which only its job server knows.
+    """
+    from apache_beam.runners.portability import flink_runner
 
-    def create_job_service(self, options: PipelineOptions) -> Any:
-        handle = super().create_job_service(options)
-        if self._job_server:
-            described = handle.job_service.DescribePipelineOptions(
-                beam_job_api_pb2.DescribePipelineOptionsRequest()
-            )
-            self._check_options([option.name for option in described.options])
-        return handle
+    class StoppableFlinkRunner(flink_runner.FlinkRunner):
+        _job_server: Any = None
 
-    def default_job_server(self, options: PipelineOptions) -> Any:
-        server = super().default_job_server(options)
-        if isinstance(server, StopOnExitJobServer):
-            server = flink_runner.FlinkJarJobServer(options)
-            try:
-                server.local_jar(server.path_to_jar(), options.view_as(JobServerOptions).jar_cache_dir)
-            except (RuntimeError, ValueError) as error:
-                raise InputError(
-                    f"Beam's job server could not be had ({str(error).partition('. ')[0]}); "
-                    "name its jar with --flink_job_server_jar"
-                ) from None
-            self._job_server = server
-        return server
+        def create_job_service(self, options: PipelineOptions) -> Any:
+            handle = super().create_job_service(options)
+            if self._job_server:
+                described = handle.job_service.DescribePipelineOptions(
+                    beam_job_api_pb2.DescribePipelineOptionsRequest()
+                )
+                check_options([option.name for option in described.options])
+            return handle
 
-    def stop_job_server(self) -> None:
-        if self._job_server:
-            self._job_server.stop()
-        self._job_server = None
+        def default_job_server(self, options: PipelineOptions) -> Any:
+            server = super().default_job_server(options)
+            if isinstance(server, StopOnExitJobServer):
+                server = flink_runner.FlinkJarJobServer(options)
+                try:
+                    server.local_jar(server.path_to_jar(), options.view_as(JobServerOptions).jar_cache_dir)
+                except (RuntimeError, ValueError) as error:
+                    raise InputError(
+                        f"Beam's job server could not be had ({str(error).partition('. ')[0]}); "
+                        "name its jar with --flink_job_server_jar"
+                    ) from None
+                self._job_server = server
+            return server
+
+        def stop_job_server(self) -> None:
+            if self._job_server:
+                self._job_server.stop()
+            self._job_server = None
+
+    return StoppableFlinkRunner()
 
 
 def start_worker_pool(state_cache_bytes: int) -> tuple[grpc.Server, str]:
