@@ -80,7 +80,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, event: Any) -> None:
         if not self.given and any(event.data["dispatcher"] is compiled for compiled in _KERNELS):
             self.given = True
-            log.info("Compiling the simulator for this machine. This happens once, and takes up to 30 s.")
+            log.info("Compiling the simulator for this machine. This happens once, and takes about a minute.")
 
     def on_end(self, event: Any) -> None:
         pass

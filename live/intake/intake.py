@@ -74,14 +74,26 @@ class Intake:
     def topic(self, role: Role) -> str:
         return self._kafka.topic(role, self.site.topic_prefix).name
 
-    def add_new_cursor(self, role: Role, partition: int, first_offset: int) -> PartitionCursor:
+    def add_new_cursor(
+        self, role: Role, partition: int, first_offset: int, topic_id: str | None = None
+    ) -> PartitionCursor:
         """For a partition that the run has not read before."""
+        if role in ("control", "scenarios"):
+            first_offset = self._past_replaced_run(role, partition, first_offset, topic_id)
         if role == "sim_topology":
             first_offset = max(first_offset, self.site.sim_topology_ends.get(partition, 0))
         cursor = self._add_cursor(role, partition, first_offset)
         if first_offset > 0 and role in ("workload", "power"):
             self.warn(f"{cursor.topic}: retention removed the oldest messages before this run began")
         return cursor
+
+    def _past_replaced_run(self, role: Role, partition: int, offset: int, topic_id: str | None) -> int:
+        for saved in self.site.replaced_cursors:
+            is_same = (saved["role"], saved["partition"], saved["topic_id"]) == (role, partition, topic_id)
+            if is_same and saved["offset"] > offset:
+                self.warn(f"{self.topic(role)}: what the replaced run had read is not applied again")
+                return saved["offset"]
+        return offset
 
     def _add_cursor(self, role: Role, partition: int, offset: int) -> PartitionCursor:
         parts = {"workload": self.watermark.workload, "power": self.watermark.meter}.get(role, {})

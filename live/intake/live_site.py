@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from ...formats.inputs.scenarios import scenario_from_message
 from ...formats.inputs.site import site_from_message
@@ -29,6 +30,8 @@ class LiveSite:
     # By partition, the end of `sim.topology` when the run began. What lies before was for another twin.
     sim_topology_ends: dict[int, int] = field(default_factory=dict)
     learned: Learned | None = None
+    # The saved cursors of the run that this one replaces. Its controls and scenarios were for it alone.
+    replaced_cursors: list[dict[str, Any]] = field(default_factory=list)
 
     def site_of(self, topology: Topology, storage: Storage) -> Site:
         with self._copies(_traces_named(topology), storage) as folder:

@@ -103,7 +103,7 @@ class _KafkaConnection:
         firsts, ends = (offsets_of(self._admin, new, end) for end in (OffsetSpec.EARLIEST, OffsetSpec.LATEST))
         for partition in new:
             _, cursor = self._cursors[partition] = self._cursor_of(
-                partition, firsts[partition], ends[partition]
+                partition, firsts[partition], ends[partition], found[partition.topic].topic_id
             )
             cursor.topic_id, cursor.backlog_end = found[partition.topic].topic_id, ends[partition]
         self._consumer.assign(list(self._cursors))
@@ -118,13 +118,15 @@ class _KafkaConnection:
         for name, warning in short_retentions(self._admin, configured).items():
             self._topics[name][0].warn(warning)
 
-    def _cursor_of(self, partition: TopicPartition, first: int, end: int) -> tuple[Intake, PartitionCursor]:
+    def _cursor_of(
+        self, partition: TopicPartition, first: int, end: int, topic_id: str | None
+    ) -> tuple[Intake, PartitionCursor]:
         intake, role = self._topics[partition.topic]
         if cursor := intake.cursors.get((role, partition.partition)):
             if not first <= cursor.offset <= end:
                 raise _offsets_gone(cursor)
             return intake, cursor
-        return intake, intake.add_new_cursor(role, partition.partition, first)
+        return intake, intake.add_new_cursor(role, partition.partition, first, topic_id)
 
 
 def _check_topic(cursor: PartitionCursor, found: Found | None, is_assigned: bool) -> None:

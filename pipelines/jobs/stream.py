@@ -82,6 +82,7 @@ def stream_sites(
         folders = [site.live.folder for site in planned]
         held.enter_context(holding([out, *folders], storage, is_in_process(beam_options)))
         earlier = _check_folders(planned, settings, overwrite)  # Another stream may have just ended.
+        planned = [site.replacing(storage) if overwrite else site for site in planned]
         for folder, run in zip(folders, earlier, strict=True):
             if run is None:
                 held.enter_context(setting_aside(folder, storage))

@@ -12,6 +12,7 @@ from ...formats.inputs.scenarios import load_scenarios
 from ...formats.inputs.site import load_site
 from ...formats.parsing.findings import Findings
 from ...formats.run.contents import METADATA, refuse_clashes
+from ...formats.run.journal import Journal
 from ...formats.run.learned import read_learned
 from ...formats.run.reader import Run
 from ...formats.run.resuming import check_fit, has_input, resume_run, streamed_run
@@ -40,6 +41,18 @@ class PlannedSite:
             return run
         check_vacant(self.live.folder, storage, overwrite or run is not None)
         return None
+
+    def replacing(self, storage: Storage) -> "PlannedSite":
+        """This site, told how far a stream in its folder had read."""
+        if not streamed_run(self.live.folder, storage):
+            return self
+        try:
+            journal = Journal(self.live.folder, storage)
+            cursors = [last.cursor.get("lanes", []) for last in journal.read(max(len(journal) - 1, 0))]
+        except InputError:
+            warning = "the replaced run's journal is damaged, so its controls and scenarios apply again"
+            return replace(self, findings=replace(self.findings, warnings=[*self.findings.warnings, warning]))
+        return replace(self, live=replace(self.live, replaced_cursors=cursors[0] if cursors else []))
 
     def open_run(self, earlier: Run | None, settings: Settings, servers: str, storage: Storage) -> Run:
         metadata = {

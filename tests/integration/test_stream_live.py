@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 
 import apache_beam as beam
 import pytest
@@ -242,6 +243,30 @@ def test_controls_apply_in_event_time_and_bad_ones_are_set_aside(feed, tmp_path)
     reasons = " | ".join(live.run.rejected["reason"].to_pylist())
     assert "there is no host 'G'" in reasons
     assert "action" in reasons
+
+
+def test_a_run_that_replaces_another_takes_only_the_controls_and_scenarios_sent_since(feed, tmp_path):
+    cap = {"action": "rapl.set_power_cap_watts", "capWatts": 250}
+    feed.send("workload", task_message(1, at=0, seconds=3000, cores=4, mhz=4000))
+    feed.send("control", cap)
+    feed.send("scenarios", {"name": "old", "scale": {"count": 2}})
+    feed.advance(0, 600)
+    with follow(feed, tmp_path) as live:
+        live.wait_for_windows(2)
+    assert (live.run.scenario_names, power_by_window(live.run)) == (["old"], [250, 250])
+
+    feed.send("scenarios", {"name": "new", "scale": {"count": 2}})
+    for windows in (3, 4):
+        feed.advance(300 * (windows - 1), 300 * windows)
+        with follow(feed, tmp_path, overwrite=True) as live:
+            live.wait_for(lambda count=windows: rows_since_overwrite(tmp_path) == count)
+        assert power_by_window(live.run) == [300] * windows
+        assert live.run.scenario_names == (["new"] if windows == 3 else [])
+
+
+def rows_since_overwrite(folder):
+    with suppress(OSError):  # The old run's files are being moved aside.
+        return rows_in(folder)
 
 
 def test_a_scenario_joins_by_message_and_bad_ones_are_set_aside(feed, tmp_path):

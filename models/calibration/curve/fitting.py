@@ -231,7 +231,8 @@ def _pull_to_rating(fit: _Fitting, kind: int) -> None:
     first, off_w = unknown_of(len(fit.rated_w), kind, 1), -fit.rated_w[kind]
     for i in range(first, first + SEGMENTS):
         off_w += fit.solution[i]
-    weight = 1 / (fit.rated_spreads_w[kind] ** 2 + off_w**2)
+    spread_w = fit.rated_spreads_w[kind]
+    weight = (spread_w + off_w**2 / spread_w) ** -2
     for i in range(first, first + SEGMENTS):
         fit.vector[i] += weight * fit.rated_w[kind]
         for j in range(first, first + SEGMENTS):

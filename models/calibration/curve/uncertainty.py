@@ -7,6 +7,7 @@ error lasts as long as the job, and all of its nodes share it, so a range must c
 import numpy as np
 
 from ...jit import Array
+from ...units import HOUR_MS
 from ..curve_model.model import CurveModel
 from .evidence import EVIDENCE_MS, LASTING_MS
 from .fitting import Fit, site_variance
@@ -14,6 +15,7 @@ from .node_fitting import NodeFit, add_node_equations, node_variance
 
 # The errors of loads that the twin guessed never average out. All readings are then worth this many.
 GUESSED_MEASUREMENTS = 2.0
+NODE_LASTING_MS = 3 * HOUR_MS  # A node's readings over this long share the error of one job.
 
 
 def lasting_equations(
@@ -26,6 +28,6 @@ def lasting_equations(
     matrix, vector, counts = fit.gram / variance, fit.moment / variance, np.maximum(model.counts, 1)
     for kind in np.flatnonzero(nodes.taught).tolist():
         variance = node_variance(nodes.products, counts, model.max_w, fit.solution, kind)
-        shared = LASTING_MS / EVIDENCE_MS * np.sqrt(counts[kind])
+        shared = NODE_LASTING_MS / EVIDENCE_MS * np.sqrt(counts[kind])
         add_node_equations(nodes.products, counts, kind, variance * shared, matrix, vector)
     return matrix, vector

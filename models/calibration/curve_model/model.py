@@ -25,7 +25,7 @@ class CurveModel:
     idle_factor: float
     sums_nodes: bool = False  # The readings are sums of node meters, which hold no overhead.
     inherited: Inherited | None = None
-    smooth: bool = True  # Otherwise the prior resists no bend, and needs no pull toward the rating.
+    smooth: float = 1.0  # How much the prior resists bends. At 0 it needs no pull toward the rating either.
 
     @cached_property
     def _type_counts(self) -> Array:

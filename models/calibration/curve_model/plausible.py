@@ -24,6 +24,7 @@ MODELS = 100
 JOB_MIX_SPREAD = 0.02
 # Where only a rule tells idle hosts from overhead, hosts may idle this far below and above their rating.
 IDLE_SPREADS = 0.15, 0.4
+SMOOTH = 0.1  # Smoothing picks one good curve. A true one may bend more, as where it meets a power limit.
 _ROUNDS = 12
 
 
@@ -57,7 +58,7 @@ class Plausible:
 
 def from_evidence(model: CurveModel, matrix: Array, vector: Array, best: Array, taught: Array) -> Plausible:
     """`matrix` and `vector` are normal equations without the prior's, and `best` is a settled solution."""
-    random = np.random.default_rng(0)
+    random, model = np.random.default_rng(0), replace(model, smooth=SMOOTH)
     solutions = _shaken(matrix + model.prior.precision, vector + model.prior.pull, random)
     steps = _mirrored(random)
     factors = np.exp(steps * np.where(steps < 0, *IDLE_SPREADS))
@@ -70,7 +71,7 @@ def from_evidence(model: CurveModel, matrix: Array, vector: Array, best: Array, 
 
 def without_evidence(fleet: Fleet, inherited: Inherited | None = None) -> Plausible:
     """What the prior allows, or for an inherited curve what the other run's evidence did."""
-    model = CurveModel(fleet, 1.0, sums_nodes=True, inherited=inherited)
+    model = CurveModel(fleet, 1.0, sums_nodes=True, inherited=inherited, smooth=SMOOTH)
     precision = model.prior.precision
     solutions = _shaken(precision, precision @ model.start, np.random.default_rng(0))
     plausible = Plausible(model.learned, model.watts(solutions)[0] - model.watts(model.start[None])[0])
