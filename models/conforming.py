@@ -18,6 +18,10 @@ def default_of(field: pa.Field) -> Any:
     return json.loads((field.metadata or {}).get(_DEFAULT, b"null"))
 
 
+def filled(value: Any, kind: pa.DataType, rows: int) -> pa.Array:
+    return pa.nulls(rows, kind) if value is None else pa.repeat(pa.scalar(value, kind), rows)
+
+
 def conform_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """Columns that the table lacks get their defaults. One that the schema lacks would be lost: KeyError."""
     if table.schema == schema:
@@ -26,7 +30,7 @@ def conform_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
     columns = [
         table[field.name].cast(field.type)
         if field.name in table.column_names
-        else pa.repeat(pa.scalar(default_of(field), field.type), len(table))
+        else filled(default_of(field), field.type, len(table))
         for field in schema
     ]
     return pa.Table.from_arrays(columns, schema=schema)

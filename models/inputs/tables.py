@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..conforming import default_of, with_default
+from ..conforming import default_of, filled, with_default
 from ..units import to_ms
 from .affinity import infer_class
 from .by_node import NODE_NAMES, NODE_VALUES, node_columns_from_records
@@ -60,7 +60,7 @@ def table_of(schema: pa.Schema, **columns: Any) -> pa.Table:
     def column(field: pa.Field) -> Any:
         values = columns[field.name] if field.name in columns else default_of(field)
         if isinstance(values, single):
-            return pa.repeat(pa.scalar(values, field.type), rows)
+            return filled(values, field.type, rows)
         if isinstance(values, pa.Array | pa.ChunkedArray):
             return values.cast(field.type)
         return pa.array(values, field.type, from_pandas=True)  # NaN becomes null.
