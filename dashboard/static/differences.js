@@ -3,15 +3,19 @@
 import { element, find, table, update } from "shadowatt/dom.js";
 import { duration, energy, mass, number, percent, power, signed } from "shadowatt/format.js";
 
+/** A difference as `shown` gives it, and its range where the ends differ. */
+function withRange(scenario, key, shown) {
+  const [low, high] = (scenario.ranges?.[key] ?? []).map(shown);
+  return [shown(scenario.difference[key]), low !== high && element("small.range", `${low} to ${high}`)];
+}
+
 const relative = (key, format) => (scenario) => {
-  const [change, before] = [scenario.difference[key], scenario.reference[key]];
-  return [
-    signed(change == null || !before ? null : (100 * change) / before, percent),
-    element("small", format(scenario[key])),
-  ];
+  const before = scenario.reference[key];
+  const share = (change) => signed(change == null || !before ? null : (100 * change) / before, percent);
+  return [...withRange(scenario, key, share), element("small", format(scenario[key]))];
 };
 const absolute = (key, format) => (scenario) => [
-  signed(scenario.difference[key], format),
+  ...withRange(scenario, key, (change) => signed(change, format)),
   element("small", format(scenario[key])),
 ];
 
@@ -22,7 +26,7 @@ const COLUMNS = [
   ["Peak power", "number", relative("peak_power_w", power)],
   ["Mean wait", "number", absolute("wait_mean_s", duration)],
   ["Slowdown", "number", absolute("slowdown_mean", (factor) => number(factor, 2))],
-  ["Last finish", "number", ({ difference }) => signed(difference.finish_time_s, duration)],
+  ["Last finish", "number", (scenario) => withRange(scenario, "finish_time_s", (s) => signed(s, duration))],
   ["Tasks done", "number", absolute("tasks_completed", number)],
 ];
 
@@ -40,7 +44,7 @@ export function showDifferences({ summary }) {
       ...remarks("warnings", "p.quiet.caveat"),
       element(
         "p.quiet",
-        "Each is the difference from the unchanged site over the same time, above the scenario's own figure.",
+        "Each is the difference from the unchanged site over the same time, above its 90 % range and the scenario's own figure.",
       ),
       ...remarks("notes", "p.quiet"),
     ],

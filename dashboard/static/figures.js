@@ -55,6 +55,7 @@ function carbonRemark({ carbon_kg, carbon_coverage, energy_kwh }) {
 function errorCard(summary) {
   const scores = [
     ["Twin", summary.mape, "Each prediction is made before the readings of its window are seen"],
+    ["Model alone", summary.mape_model, "Without the correction from the meter. What-if answers rest on this"],
     ["Uncalibrated", summary.mape_uncalibrated, "The topology as it was given"],
     ["Persistence", summary.mape_persistence, "Repeating the last reading of the previous window"],
   ];

@@ -3,7 +3,16 @@
 import { element, find, table, update } from "shadowatt/dom.js";
 import { count, duration, energy, minute, number, percent, power, sentence } from "shadowatt/format.js";
 
-const ALERT_KINDS = { spike: "Spike", shift: "Shift", meter_silent: "Silent meter" };
+const ALERT_KINDS = {
+  spike: "Spike",
+  shift: "Shift",
+  meter_silent: "Silent meter",
+  meter_stuck: "Stuck meter",
+  control_not_followed: "Control not followed",
+  node_high: "High node",
+  node_low: "Low node",
+  node_silent: "Silent node",
+};
 
 export function showPanels(overview) {
   showAlerts(overview.alerts);
@@ -23,7 +32,7 @@ function showAlerts({ rows, count: total }) {
   const columns = [
     ["From (UTC)", "brief", (alert) => minute(alert.timestamp)],
     ["Kind", "brief", (alert) => ALERT_KINDS[alert.kind] ?? alert.kind],
-    ["What happened", "prose", (alert) => sentence(alert.message)],
+    ["What happened", "prose", ({ node, message }) => (message.startsWith(node) ? message : sentence(message))],
   ];
   update(find("#alerts summary"), count(total, "alert"));
   show("#alerts", [total > 0 && table(columns, rows, total)]);

@@ -55,5 +55,6 @@ def _line(pulse: Pulse) -> str:
     return (
         f"{status.state.replace('_', ' ')}  event time {time_text}  "
         f"lag {status.lag_messages:,} messages ({status.lag_seconds:,.0f} s)  power {power}  MAPE {mape}"
+        + ("" if pulse.mape_model in (None, pulse.mape) else f" (model alone {pulse.mape_model:.2f} %)")
         + (f"  set aside {pulse.rejected:,}" if pulse.rejected else "")
     )

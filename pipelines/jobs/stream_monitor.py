@@ -32,6 +32,7 @@ class Pulse:
     power_w: float | None = None
     mape: float | None = None
     rejected: int = 0
+    mape_model: float | None = None
 
 
 OnPulse = Callable[[Mapping[str, Pulse]], object]
@@ -68,7 +69,8 @@ class _Site:
         elif totals != self.totals or status.sequence != before.sequence:
             write_summary(self.run, self.waiting)
         rejected = totals[0]["counts"].get("records_rejected", 0) if totals[0] else 0
-        self.pulse = Pulse(status, power_w, (totals[1] or {}).get("mape"), rejected)
+        scores = totals[1] or {}
+        self.pulse = Pulse(status, power_w, scores.get("mape"), rejected, scores.get("mape_model"))
         self.totals, self.is_complete = totals, is_over
 
     def status(self) -> Status:

@@ -42,7 +42,8 @@ def test_the_page_shows_the_run_and_keeps_its_names_as_text(url, visit, run, mar
     figures = page.inner_text("#figures")
     assert f"{summary['energy_kwh']:.1f}" in figures
     assert all(
-        f"{summary[key]:.2f} %" in figures for key in ("mape", "mape_uncalibrated", "mape_persistence")
+        f"{summary[key]:.2f} %" in figures
+        for key in ("mape", "mape_model", "mape_uncalibrated", "mape_persistence")
     )
     for chart, labels in {
         "power": {"Measured", "Predicted", "Uncalibrated", "90 % interval", "Alert"},
@@ -60,6 +61,10 @@ def test_the_page_shows_the_run_and_keeps_its_names_as_text(url, visit, run, mar
     assert "it has no fragments" in page.inner_text("#set-aside")
     assert "more cores than any host" in page.inner_text("#set-aside")
     assert page.locator("#differences tbody tr").count() == 2
+    half = summary["scenarios"]["half"]
+    low, high = (100 * kwh / half["reference"]["energy_kwh"] for kwh in half["ranges"]["energy_kwh"])
+    shown = page.inner_text("#differences").replace("\N{MINUS SIGN}", "-")
+    assert f"{low:+.1f} % to {high:+.1f} %" in shown
     expect(page.locator("#scenario-form")).to_be_hidden()
 
     page.locator("#curve-chart .plot").hover()
