@@ -22,13 +22,15 @@ _DELAYED = (
 
 
 def ranges_of(
-    difference: Figures, totals: tuple[Figures, Figures], figures: tuple[Figures, Figures]
+    difference: Figures, totals: tuple[Figures, Figures], figures: tuple[Figures, Figures], is_metered: bool
 ) -> Figures:
     """For each key, [low, high] or None. Both pairs are the scenario's and then its reference's."""
     if not all(each.get("alternatives") for each in totals):
         return dict.fromkeys(difference)
     end_ms = max(each["end_ms"] for each in totals) if all(each["ended"] for each in totals) else 0
     kwh = [_energy_kwh(each, end_ms) for each in totals]
+    if is_metered:  # The models agree on the site as it is: what one takes from the hosts is its overhead.
+        kwh = [kwh[0] - kwh[1], np.zeros_like(kwh[1])]
     kg = [
         more * (each["carbon_kg"] or 0) / (each["energy_kwh"] or 1)
         for more, each in zip(kwh, figures, strict=True)

@@ -121,13 +121,14 @@ def _scenario(run: Run, name: str, baseline: Figures, waiting: RecentWaiting) ->
     }
     finished = figures["finish_time"] and unchanged["finish_time"]
     difference["finish_time_s"] = finished and (totals["finish_ms"] - reference_totals["finish_ms"]) / 1000
+    is_metered = bool(totals["calibrated"] or baseline["learned_from"])
     return figures | {
         **dict.fromkeys(_SCORES),  # No meter measures a scenario.
         "records_rejected": baseline["records_rejected"],
         "scenario": totals["scenario"],
         "reference": unchanged | {"folder": totals["reference"]},
         "difference": difference,
-        "ranges": ranges_of(difference, (totals, reference_totals), (figures, unchanged)),
+        "ranges": ranges_of(difference, (totals, reference_totals), (figures, unchanged), is_metered),
         "unseen_load_share": totals["unseen_load_share"] if totals["calibrated"] else None,
         "notes": list(caveats.scenario_notes(totals, baseline, unchanged)),
         "warnings": totals["warnings"] + list(caveats.scenario_warnings(totals, figures, unchanged)),

@@ -7,6 +7,8 @@ from benchmarks.known_sites import KnownSite
 from benchmarks.ranges import KINDS, answers, inputs_of
 from shadowatt.formats.run.summary import summarise
 from shadowatt.models import Scenario, ScenarioSpec
+from shadowatt.pipelines import backfill
+from support.live import synthetic_site
 from support.workloads import backfill_of
 
 
@@ -56,3 +58,15 @@ def test_each_difference_lies_in_its_range_and_each_change_gets_the_reference_th
     assert summarise(run)["scenarios"]["faster"]["ranges"] == found["faster"]["ranges"]
     hosts = {name: run.scenario(name).tasks.sort_by("task_id")["host_name"] for name in changes}
     assert hosts["capped"] == hosts["faster"] == run.tasks.sort_by("task_id")["host_name"] != hosts["fewer"]
+
+
+def test_another_grid_alone_has_no_range_where_a_meter_knows_the_energy(tmp_path):
+    site = synthetic_site(tmp_path / "site", days=0.25)
+    widths = [
+        np.ptp(run.summary["scenarios"]["clean"]["ranges"]["carbon_kg"])
+        for method in ("curve", "off")
+        for run in [
+            backfill(site, tmp_path / method, calibration=method, scenarios=[{"name": "clean", "carbon": 50}])
+        ]
+    ]
+    assert widths[0] == 0 < widths[1]
