@@ -12,7 +12,6 @@ from ..models.units import to_datetime, to_iso
 
 # Marks the calibrated topologies that a twin publishes, so that no twin takes them for input.
 OWN_HEADER = ("shadowatt-origin", b"calibration")
-API_HEADER = ("shadowatt-origin", b"api")  # Marks a change that is meant for one run.
 NODES_A_MESSAGE = 2000  # With the longest host names, that is still within Kafka's default limit of 1 MB.
 
 

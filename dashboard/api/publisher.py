@@ -11,7 +11,6 @@ from ...formats.run.reader import Run
 from ...live.kafka.broker import CONNECT_SECONDS, FAILOVER_SECONDS, Broker
 from ...live.kafka.sender import Sender
 from ...live.kafka.topics import NotCreated, create_missing
-from ...live.messages import API_HEADER
 from ...models.errors import InputError
 from ...models.units import SECOND_MS
 from ..health import health_of
@@ -47,7 +46,7 @@ class _Publisher:
         try:
             broker.ask(lambda admin: create_missing(admin, [topic]))
             with Sender(broker, stream["topic_prefix"], **timeouts) as sender:
-                sender.send(role, json.dumps(document).encode(), key, headers=[API_HEADER])
+                sender.send(role, json.dumps(document).encode(), key)
         except NotCreated as error:
             raise HTTPException(409, str(error)) from None
         except InputError as error:
