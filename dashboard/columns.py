@@ -8,7 +8,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..formats.run.reader import Run
-from ..models.outputs import results
 
 Times = NDArray[np.int64]
 Values = NDArray[np.float64]
@@ -27,12 +26,9 @@ def read_columns(run: Run, path: str, names: Sequence[str], period: Period) -> t
     return times_ms, [table[name].cast(pa.float64()).to_numpy() for name in names]
 
 
-def read_meter(run: Run, period: Period) -> tuple[Times, Values]:
-    """The site's measured power. Where only some nodes report, the model stands in for the others."""
-    times_ms, (actual_w, unmetered_w) = read_columns(
-        run, results.COMPARED_READINGS, ["actual_power", "power_unmetered"], period
-    )
-    return times_ms, actual_w + np.nan_to_num(unmetered_w)
+def site_power(actual_w: Values, unmetered_w: Values) -> Values:
+    """Of readings. Where only some nodes report, the model stands in for the others."""
+    return actual_w + np.nan_to_num(unmetered_w)
 
 
 def bucket_means(values: Values, edges: Times) -> Values:

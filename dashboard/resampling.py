@@ -7,7 +7,7 @@ from ..models.errors import InputError
 from ..models.outputs import results
 from ..models.scoring import alerts
 from ..models.units import DAY_MS, SECOND_MS
-from .columns import Period, Times, Values, bucket_means, read_columns, read_meter
+from .columns import Period, Times, Values, bucket_means, read_columns, site_power
 
 MAX_POINTS = 1_000_000
 
@@ -15,7 +15,9 @@ MAX_POINTS = 1_000_000
 def power_points(run: Run, period: Period, interval_ms: int) -> tuple[Times, dict[str, Values]]:
     """Point values, interpolated over the time that the samples share with the readings, if any."""
     samples_ms, (simulated_w,) = read_columns(run, results.SAMPLES, ["power_draw"], period)
-    readings_ms, actual_w = read_meter(run, period)
+    readings_ms, metered_w = read_columns(
+        run, results.COMPARED_READINGS, ["actual_power", "power_unmetered"], period
+    )
     if not len(samples_ms):
         return samples_ms, {}
     spans = [times_ms for times_ms in (samples_ms, readings_ms) if len(times_ms)]
@@ -24,7 +26,7 @@ def power_points(run: Run, period: Period, interval_ms: int) -> tuple[Times, dic
     grid_ms = np.arange(first_ms, last_ms + 1, interval_ms)
     return grid_ms, {
         "simulated_power": np.interp(grid_ms, samples_ms, simulated_w),
-        "actual_power": _metered(grid_ms, readings_ms, actual_w),
+        "actual_power": _metered(grid_ms, readings_ms, site_power(*metered_w)),
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..formats.run.reader import Run
 from ..models.outputs import results
 from ..models.units import DAY_MS, HOUR_MS, MINUTE_MS
-from .columns import Period, Times, Values, bucket_means, read_columns, read_meter
+from .columns import Period, Times, Values, bucket_means, read_columns, site_power
 
 OPENING_POINTS = 1_100  # About one for each pixel of a wide chart.
 
@@ -96,10 +96,13 @@ class Series:
 
     def _add_readings(self, run: Run, period: Period, calibrated: bool) -> None:
         columns = {"twin": "simulated_power"} | ({"uncalibrated": "power_uncalibrated"} if calibrated else {})
-        times_ms, (actual_w, stuck, *predictions_w) = read_columns(
-            run, results.COMPARED_READINGS, ["actual_power", "stuck", *columns.values()], period
+        times_ms, (actual_w, unmetered_w, stuck, *predictions_w) = read_columns(
+            run,
+            results.COMPARED_READINGS,
+            ["actual_power", "power_unmetered", "stuck", *columns.values()],
+            period,
         )
-        self.site.add(times_ms, measured=read_meter(run, period)[1])
+        self.site.add(times_ms, measured=site_power(actual_w, unmetered_w))
         scored_w = np.where((actual_w > 0) & (stuck != 1), actual_w, np.nan)
         for name, predicted_w in zip(columns, predictions_w, strict=True):
             self.errors.add(times_ms, **{name: 100 * np.abs(predicted_w / scored_w - 1)})
