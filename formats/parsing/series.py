@@ -15,8 +15,9 @@ from .source_table import Column, Mask, SourceTable, key, matches, pc, words
 from .stated_zones import in_stated_zone
 from .time_columns import TimeRules, Times
 
-_TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "epoch", "clock"}
-_TIME_WORDS |= {"datum", "tijd", "tijdstip", "zeit", "zeitstempel", "horodatage", "fecha"}
+_TIME_WORD = re.compile(
+    "(date)?time(stamp)?|date|ts|epoch|clock|datum|tijd(stip)?|zeit(stempel)?|horodatage|fecha"
+)
 _HOLDS_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}($|[T ,])|\D*\d.* \d{1,2}:\d\d")
 _RANGE = (
     r"^(?P<start>.*?\d:\d\d(?::[\d.]+)?(?: ?[AP]M)?(?:Z|[-+]\d\d:?\d\d)??)(?P<mark> *(?:-|\x{2013}|/|to) *)"
@@ -59,7 +60,9 @@ def time_parts(column: Column) -> list[str]:
 def is_time_name(name: str) -> bool:
     parts = words(name)
     return (
-        0 < len(parts) <= 4 and bool(_TIME_WORDS & set(parts)) and not re.search(r"\d{4}|zone", name.lower())
+        0 < len(parts) <= 4
+        and any(map(_TIME_WORD.fullmatch, parts))
+        and not re.search(r"\d{4}|zone", name.lower())
     )
 
 

@@ -15,7 +15,7 @@ from ...parsing.findings import counted
 from ...parsing.numbers import UnitFactor, looks_numeric, numbers
 from ...parsing.series import is_time_name, time_columns, time_parts
 from ...parsing.source_table import Column, Floats, LazyColumn, key
-from .headers import Header, Labels, labels_in, read_headers
+from .headers import NODE_WORD, Header, Labels, labels_in, read_headers
 from .hosts import with_hosts
 from .labels import MOST_REPEATS, Rows, is_silent
 from .timed_table import TimedTable, Times
@@ -108,7 +108,7 @@ def _named(column: Column, keys: list[str], label: tuple[str, ...]) -> tuple[str
         return column.name, labels_in(column.name)
     text, is_bare = " | ".join(label), key(column.name) in ("value", "reading", "state")
     name = text if is_bare else f"{column.name} | {text}"
-    if is_bare and len(label) == 1 and not re.match("(?i)node|host|unit", keys[0]):
+    if is_bare and len(label) == 1 and not re.match(f"(?i){NODE_WORD}|unit", keys[0]):
         return name, labels_in(text)  # The label is all the name that the series has.
     return name, {"": "" if is_bare else column.name, **dict(zip(keys, label, strict=True))}
 

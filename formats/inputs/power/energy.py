@@ -1,7 +1,7 @@
 """Whether values are power, energy in each interval or a counter, and energy as power."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .hosts import PowerRange
 from .timed_table import Times
 
 KINDS = {"power": "power", "interval": "the amount in each interval", "counter": "an energy counter"}
-_COUNTER = re.compile(r"_total\b|counter|cumulative|accumulated|lifetime", re.IGNORECASE)
+_SURE_RISES = 12  # The energy of an interval hardly rises so often in a row.
 _MOST_CHANNELS_TRIED = 100
 
 
@@ -42,13 +42,25 @@ def kind_of(
     falls = len(steps) > 1 and ((steps < 0).mean() > 1 / 3 or not steps.any())  # A counter only if it wraps.
     if falls and (not wraps or (site and site.holds(_as_intervals_w(channels)))):
         return "interval"
-    if all(_COUNTER.search(channel.name) for channel in channels):
+    if _are_counters(channels, series, site):
         return "counter"
     counter = "a counter that wraps round" if wraps else "a counter that keeps rising"
     raise InputError(
         f"{source}: {header.name!r} is energy. Is it {counter}, "
         "or the energy of each interval, as in OpenDT? Give --power-kind counter or --power-kind interval"
     )
+
+
+def _are_counters(channels: Sequence[Channel], series: Sequence[Floats], site: PowerRange | None) -> bool:
+    """OpenMetrics marks a counter with `_total`. Otherwise the topology tells, or else the values alone."""
+    if all(re.search(r"_total\b", channel.name) for channel in channels):
+        return True
+    if site and site.holds(_as_intervals_w(channels)):
+        return False
+    if site and site.holds(_as_counters_w(channels)):
+        return True
+    rises = np.concatenate([np.diff(values) for values in series])
+    return (rises > 0).sum() >= _SURE_RISES * len(series) * (1 + (rises < 0).sum() / len(series) / 2)
 
 
 def _may_wrap(values: Floats) -> bool:
@@ -63,15 +75,19 @@ def _may_wrap(values: Floats) -> bool:
 
 
 def _as_intervals_w(channels: Sequence[Channel]) -> Floats:
-    levels = np.linspace(0, 1, 101)
-    return sum(
-        (
-            np.nanquantile(values, levels) * SECOND_MS / max(usual_step_ms(channel.times_ms), 1)
-            for channel in channels
-            if not np.isnan(values := channel.read()).all()
-        ),
-        np.zeros(len(levels)),
+    return _summed_quantiles(
+        channel.read() * SECOND_MS / max(usual_step_ms(channel.times_ms), 1) for channel in channels
     )
+
+
+def _as_counters_w(channels: Sequence[Channel]) -> Floats:
+    return _summed_quantiles(counter_power(channel.times_ms, channel.read())[0] for channel in channels)
+
+
+def _summed_quantiles(series: Iterable[Floats]) -> Floats:
+    levels = np.linspace(0, 1, 101)
+    quantiles = (np.nanquantile(watts, levels) for watts in series if not np.isnan(watts).all())
+    return sum(quantiles, np.zeros(len(levels)))
 
 
 def counter_power(times_ms: Times, levels_j: Floats) -> tuple[Floats, Mask]:

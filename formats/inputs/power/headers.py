@@ -25,8 +25,7 @@ _SPELLED = {unit.lower(): unit for unit in FACTORS} | {
     for plural in ("", "s")
     if symbol + unit in FACTORS
 }
-_POWER = word_set("power pwr wattage vermogen leistung puissance")
-_ENERGY = word_set("energy energie")
+_QUANTITIES = word_set("power pwr wattage vermogen leistung puissance energy energie")
 _NOT_WATTS = word_set(
     "temp temperature celsius humidity voltage volt volts amp amps ampere amperes hz frequency pf factor rpm "
     "va kva var kvar voltamperes apparent reactive pue percent percentage pct util utilisation utilization "
@@ -36,7 +35,7 @@ _NOT_WATTS = word_set(
 _OTHER_UNIT = re.compile(
     r"[(\[]\s*(m?A|k?V|k?VAr?h?|Hz|%|.?[CF]|rpm|m?s|min|[a-z]+/(hr?|s|min))\s*[)\]]|[%°]", re.IGNORECASE
 )
-_TELLING = _POWER | _ENERGY | {word for word in _SPELLED if len(word) > 1}
+_TELLING = _QUANTITIES | {word for word in _SPELLED if len(word) > 1}
 _SERIES = re.compile(r'([\w:]*)\s*\{((?:\s*\w+="(?:[^"\\]|\\.)*"\s*,?)*)\}')
 _LETTER_IN_BRACKETS = re.compile(r"[(\[]([A-Za-z])[)\]]")
 
@@ -128,7 +127,8 @@ def _spelled_out(text: str, feeds: bool) -> str:
 
 def _stated(text: str, lettered: bool) -> tuple[str | None, Quantity]:
     parts = set(words(text))
-    stated = "energy" if parts & _ENERGY else "power" if parts & _POWER else None
+    named = parts & _QUANTITIES
+    stated = "energy" if any(word.startswith("energ") for word in named) else "power" if named else None
     if re.search(r"(?i)(/|\bper) ?[km]?wh\b", text):  # A price or a carbon intensity.
         return None, "other"
     if unit := _unit_in(text, bare_letter=bool(stated) or not lettered):

@@ -50,3 +50,8 @@ def test_a_control_that_will_not_do_what_it_says_is_warned_of(files, control, wa
 def test_a_bad_control_is_refused_with_its_line(files, control, message):
     with refused("caps.jsonl: line 3", message):
         load(files, CAP, control)
+
+
+def test_controls_that_were_saved_as_one_json_list_are_the_same(files):
+    listed = files.write("caps.json", json.dumps([CAP, THROTTLE], indent=2))
+    assert files.load(sacct(), controls=listed).controls == load(files, CAP, THROTTLE).controls

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.readers import mentions, prometheus, refused, timed
+from support.readers import mentions, prometheus, refused, site_json, timed
 
 RAPL_UJ = 262_143_328_850
 COUNTER = {"__name__": "node_energy_joules_total"}
@@ -66,3 +66,18 @@ def test_a_counter_under_a_new_label_may_start_anywhere(files):
     old, new = [0, 3000, 6000], [None] * 3 + [10**6, 10**6 + 3000]
     answer = prometheus((COUNTER | {"instance": "10.0.0.5"}, old), (COUNTER | {"instance": "10.0.0.9"}, new))
     assert watts(files.meter(answer)) == [100] * 3
+
+
+def test_the_topology_shows_that_rising_energy_is_a_counter(files):
+    text = timed("time,Zählerstand (kWh)", 500, 500.05, 500.11)
+    assert list(files.meter(text, site=site_json()).values()) == [None, 600, 720]
+
+
+def test_energy_that_keeps_rising_for_long_is_a_counter(files):
+    text = timed("time,energy (Wh)", *range(1000, 2000, 50))
+    assert set(files.meter(text).values()) == {None, 600}
+
+
+def test_rising_energy_that_the_hosts_could_draw_in_each_interval_is_a_question(files):
+    with refused("--power-kind counter"):
+        files.meter(timed("time,energy (Wh)", *range(40, 80, 2)), site=site_json())
