@@ -22,6 +22,20 @@ class InputSettings(Schema):
     """Meter readings, in place of the workload folder's."""
     load: TableFile | None = None
     """Measured CPU load, in a table like the meter's: a column for each host, or one for all."""
+    gpu_load: TableFile | None = None
+    """The measured load of each host's GPUs, in a table like the meter's."""
+    gpu_power: TableFile | None = None
+    """The measured watts of each host's GPUs, in a table like the meter's."""
+    facility_power: TableFile | None = None
+    """The whole building's meter, from which cooling and losses are learned."""
+    weather: TableFile | None = None
+    """The outside temperature, for `facility_power`."""
+    pue: float | None = Field(default=None, ge=1, le=10)
+    """The building's power as a multiple of the hosts', where no meter tells it."""
+    price: TableFile | None = None
+    """Electricity prices: a day-ahead export, a time-of-use table, or one number per kWh."""
+    price_column: str | None = None
+    """The price column, in a table with several."""
     carbon: TableFile | None = None
     """Carbon intensity for all clusters: a file, or one constant in gCO2/kWh."""
     controls: File | None = None

@@ -10,6 +10,7 @@ from ..models.errors import InputError, Schema, validated
 from ..models.inputs.records import Time
 from ..models.rules import Calibration, Contention, GridSpec, Policy, Queueing, Rules, Sharing, TwinSpec
 from ..models.units import HOUR_MS, MINUTE_MS, SECOND_MS, to_ms
+from .collecting import CollectSettings
 from .flags import Metavar
 from .inputs import InputSettings
 from .kafka import KafkaSettings, StreamSite
@@ -126,6 +127,15 @@ class CalibratorSettings(Schema):
         return self
 
 
+class ForecastSettings(Schema):
+    forecast_hours: float | None = Field(default=None, ge=0, le=168)
+    """How far ahead to forecast power, carbon and cost. `follow` has 24 by default, and 0 turns it off."""
+    forecast_every_minutes: int = Field(default=60, gt=0, le=10_080)
+    """The time between forecasts."""
+    contracted_peak_watts: float | None = Field(default=None, gt=0)
+    """An alert is raised when a forecast is likely to pass this."""
+
+
 class _Sections(Schema):
     @model_validator(mode="before")
     @classmethod
@@ -140,6 +150,7 @@ class Services(_Sections):
     dc_mock: ReplaySettings = Field(default_factory=ReplaySettings, alias="dc-mock")
     simulator: SimulatorSettings = Field(default_factory=SimulatorSettings)
     calibrator: CalibratorSettings = Field(default_factory=CalibratorSettings)
+    forecaster: ForecastSettings = Field(default_factory=ForecastSettings)
 
 
 class Option(NamedTuple):
@@ -158,6 +169,8 @@ OPTIONS = {
     **_options_of(InputSettings, "inputs"),
     **_options_of(SimulatorSettings, "services", "simulator"),
     **_options_of(CalibratorSettings, "services", "calibrator"),
+    **_options_of(ForecastSettings, "services", "forecaster"),
+    **_options_of(CollectSettings, "collect"),
     "speed_factor": _options_of(GlobalSettings, "global")["speed_factor"],
 }
 
@@ -169,6 +182,7 @@ class Settings(_Sections):
     services: Services = Field(default_factory=Services)
     inputs: InputSettings = Field(default_factory=InputSettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
+    collect: CollectSettings = Field(default_factory=CollectSettings)
     sites: list[StreamSite] = Field(default_factory=list)
     _calibrator: "PackedCalibrator | None" = None
 
@@ -211,6 +225,7 @@ class Settings(_Sections):
 
     def twin_spec(self) -> TwinSpec:
         simulator, calibrator = self.services.simulator, self.services.calibrator
+        forecaster = self.services.forecaster
         return TwinSpec(
             window_ms=simulator.simulation_frequency_minutes * MINUTE_MS,
             sample_ms=simulator.sample_seconds * SECOND_MS,
@@ -241,4 +256,10 @@ class Settings(_Sections):
             hosts_table=simulator.hosts_table,
             repeat_horizon_ms=round(simulator.repeat_horizon_hours * HOUR_MS),
             calibrator=self._calibrator.state if self._calibrator else None,
+            assumed_utilisation=self.inputs.assumed_utilisation,
+            threads_per_core=self.inputs.threads_per_core,
+            timezone=self.inputs.timezone,
+            forecast_ms=round((forecaster.forecast_hours or 0) * HOUR_MS),
+            forecast_every_ms=forecaster.forecast_every_minutes * MINUTE_MS,
+            contracted_peak_w=forecaster.contracted_peak_watts,
         )

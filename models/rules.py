@@ -69,3 +69,9 @@ class TwinSpec:
     hosts_table: bool = False
     repeat_horizon_ms: int = 86_400_000
     calibrator: bytes | None = None  # For custom calibration: the user's own, encoded.
+    assumed_utilisation: float = 1.0  # For job events, as is the next.
+    threads_per_core: int = 1
+    timezone: str = "UTC"
+    forecast_ms: int = 0  # How far ahead forecasts reach. There are none at 0.
+    forecast_every_ms: int = 3_600_000
+    contracted_peak_w: float | None = None

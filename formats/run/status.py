@@ -10,7 +10,7 @@ from .contents import STATUS
 
 STATUS_SECONDS = 2.0
 
-State = Literal["starting", "following", "broker_unreachable", "stopped", "finished", "failed"]
+State = Literal["starting", "following", "broker_unreachable", "waiting", "stopped", "finished", "failed"]
 
 
 class Status(BaseModel):
@@ -25,6 +25,7 @@ class Status(BaseModel):
     sequence: int | None = None  # The journal's latest entry.
     warnings: list[str] = Field(default_factory=list)  # The latest few.
     error: str | None = None
+    waiting_for: str | None = None  # In the state `waiting`: which of Slurm and Prometheus is away, and why.
 
     @computed_field
     @property

@@ -9,7 +9,7 @@ from ..codec import conformed, stored
 from ..site.learned import Learned
 from ..site.site import SiteChange
 from .scenario import Scenario
-from .tables import CONTROLS, LOADS, READINGS, REJECTED, TASKS
+from .tables import CONTROLS, FACILITY, GPU_LOADS, GPU_READINGS, JOBS, LOADS, READINGS, REJECTED, TASKS
 
 
 @stored
@@ -33,6 +33,10 @@ class Arrivals:
     cursor: dict[str, Any] = field(default_factory=dict)  # The source's own position, to resume from.
     loads: Annotated[pa.Table, LOADS] = field(default_factory=LOADS.empty_table)
     learned: Learned | None = None  # It counts until the first window has closed.
+    jobs: Annotated[pa.Table, JOBS] = field(default_factory=JOBS.empty_table)
+    gpu_loads: Annotated[pa.Table, GPU_LOADS] = field(default_factory=GPU_LOADS.empty_table)
+    gpu_readings: Annotated[pa.Table, GPU_READINGS] = field(default_factory=GPU_READINGS.empty_table)
+    facility: Annotated[pa.Table, FACILITY] = field(default_factory=FACILITY.empty_table)
 
     def __post_init__(self) -> None:
         """A program that builds its own tables need not know the columns of later releases."""

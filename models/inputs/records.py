@@ -16,7 +16,8 @@ from pydantic import (
 )
 
 from .. import limits
-from ..errors import Schema
+from ..errors import Schema, suggestion
+from ..site.hostlist import size_of
 from ..site.topology import Topology
 from ..units import to_datetime, to_ms
 
@@ -41,6 +42,12 @@ Id = StrictInt | Annotated[str, Field(min_length=1)]
 NodeName = Annotated[str, Field(pattern=r"^[^\n]+$", max_length=253)]
 _Watts = Annotated[float, Field(ge=-limits.MAX_SITE_POWER_W * 1e3, le=limits.MAX_SITE_POWER_W * 1e3)]
 SchedulingClass = Literal["performance", "eco", "general"]
+# LOST is the twin's own word, for a job that is gone although no end was recorded.
+FINAL_STATES = (
+    *("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "BOOT_FAIL"),
+    *("DEADLINE", "REQUEUED", "REVOKED", "SPECIAL_EXIT", "LOST"),
+)
+JOB_STATES = ("PENDING", "RUNNING", "SUSPENDED", *FINAL_STATES)
 
 
 class _Record(BaseModel):
@@ -91,6 +98,22 @@ class Task(_Record):
     """Without `node`, it is placed on a host of this partition. Several are separated by commas."""
     still_running: bool = False
     """It had not ended when it was recorded, and its fragments are its time so far."""
+    user: str | None = None
+    account: str | None = None
+    state: str | None = None
+    """The scheduler's word for how its job ended."""
+    node_list: str | None = None
+    """All nodes of its job, as a host list."""
+    start: Time | None = None
+    """When its job really started, for the accounts. `release_time` decides when it runs."""
+    end: Time | None = None
+    """When its job really ended, likewise."""
+    time_limit_s: float | None = Field(default=None, gt=0, le=limits.MAX_TASK_MS / 1000)
+    consumed_joules: float | None = Field(default=None, gt=0)
+    """What the scheduler measured on all of its job's nodes."""
+    gpus: float = Field(default=0, ge=0, le=limits.MAX_GPUS_PER_HOST)
+    gpu_load: float | None = Field(default=None, ge=0, le=1)
+    """The mean load of its GPUs."""
 
     @model_validator(mode="after")
     def _check_length(self) -> Self:
@@ -102,6 +125,52 @@ class Task(_Record):
     def total_cycles(self) -> float:
         """CPU cycles requested. `cpu_capacity` already counts every core."""
         return self.cpu_capacity * 1e6 * self.duration / 1000
+
+
+class Job(_Record):
+    """All that a scheduler knows of a job at one time."""
+
+    id: Id
+    state: Annotated[
+        str, Field(pattern=r"^\s*[A-Za-z]"), AfterValidator(lambda text: text.split()[0].upper())
+    ]
+    """PENDING, RUNNING, SUSPENDED, or one of Slurm's final states."""
+    user: str | None = None
+    account: str | None = None
+    partition: str | None = None
+    submit: Time | None = None
+    start: Time | None = None
+    end: Time | None = None
+    """It counts only in a final state."""
+    time_limit_s: float | None = Field(default=None, ge=0)
+    nodes: str | None = None
+    """A host list."""
+    node_count: int | None = Field(default=None, ge=0, le=limits.MAX_HOSTS)
+    cpus: float = Field(default=0, ge=0, le=limits.MAX_JOB_CORES)
+    """Of the whole job, as are its GPUs and its memory."""
+    gpus: float | None = Field(default=0, ge=0, le=limits.MAX_JOB_CORES)
+    memory_mib: float | None = Field(default=None, ge=0, le=limits.MAX_MEMORY_MIB)
+    cpu_load: float | None = Field(default=None, ge=0, le=1)
+    """How busy it has kept its CPUs, if that was measured."""
+    gpu_load: float | None = Field(default=None, ge=0, le=1)
+    consumed_joules: float | None = Field(default=None, ge=0)
+    """Slurm's ConsumedEnergyRaw."""
+    held: bool = False
+    """It is pending for another reason than a lack of room, such as a dependency."""
+
+    @model_validator(mode="after")
+    def _check_job(self) -> Self:
+        if self.state not in JOB_STATES:
+            raise ValueError(f"unknown state {self.state[:40]!r}; {suggestion(self.state, JOB_STATES)}")
+        if self.nodes and size_of(self.nodes) > limits.MAX_HOSTS:
+            raise ValueError(f"its nodes are over the limit of {limits.MAX_HOSTS:,} hosts")
+        if self.state in FINAL_STATES and self.start and self.end and self.end < self.start:
+            raise ValueError("it ends before it starts")
+        return self
+
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_BESIDE_THE_METER = ("cpu_load", "gpu_load", "gpu_power", "facility_power", "outside_temperature")
 
 
 class Consumption(_Record):
@@ -116,38 +185,46 @@ class Consumption(_Record):
     """`power_draw` is the mean since the previous message, not the value at `timestamp`."""
     nodes: dict[NodeName, _Watts | None] | None = Field(default=None, max_length=limits.MAX_HOSTS)
     """Watts by node. `averaged` holds for these too."""
-    cpu_load: dict[NodeName, Annotated[float, Field(ge=0, le=1)] | None] | None = Field(
-        default=None, max_length=limits.MAX_HOSTS
-    )
+    cpu_load: dict[NodeName, _Share | None] | None = Field(default=None, max_length=limits.MAX_HOSTS)
     """Measured load by node, from 0 to 1."""
+    gpu_load: dict[NodeName, _Share | None] | None = Field(default=None, max_length=limits.MAX_HOSTS)
+    """The mean load of each node's GPUs, from 0 to 1."""
+    gpu_power: dict[NodeName, _Watts | None] | None = Field(default=None, max_length=limits.MAX_HOSTS)
+    """The watts of each node's GPUs together, at `timestamp`. They are a part of the node's."""
+    facility_power: _Watts | None = None
+    """The watts of the whole building at `timestamp`, cooling and losses included."""
+    outside_temperature: float | None = Field(default=None, ge=-90, le=70)
+    """In degrees Celsius."""
 
     @model_validator(mode="after")
     def _check_content(self) -> Self:
-        if not self.model_fields_set & {"power_draw", "nodes", "cpu_load"}:
-            raise ValueError("a reading needs power_draw, nodes or cpu_load")
+        if not self.model_fields_set & {"power_draw", "nodes", *_BESIDE_THE_METER}:
+            raise ValueError(f"a reading needs power_draw, nodes or {', '.join(_BESIDE_THE_METER)}")
         return self
 
     @property
     def is_reading(self) -> bool:
-        """False where it only states loads."""
-        return self.power_draw is not None or bool(self.nodes) or self.cpu_load is None
+        """False where it only states what is measured beside the hosts' power."""
+        is_bare = all(getattr(self, name) is None for name in _BESIDE_THE_METER)
+        return self.power_draw is not None or bool(self.nodes) or is_bare
 
 
 class WorkloadMessage(_Record):
-    """A task, or a heartbeat: every task before `timestamp` has been sent to this partition."""
+    """A task, a job event, or a heartbeat: all before `timestamp` has been sent to this partition."""
 
-    message_type: Literal["task", "heartbeat"]
+    message_type: Literal["task", "job", "heartbeat"]
     timestamp: Time
     task: Task | None = None
     sequence: int | None = Field(default=None, ge=0, lt=2**62)
     """Orders tasks with equal times across partitions."""
     end_of_input: bool = False
     """On a heartbeat: nothing more will be sent."""
+    job: Job | None = Field(default=None, exclude_if=lambda job: job is None)
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
-        if self.message_type == "task" and self.task is None:
-            raise ValueError("a task message needs a task")
+        if self.message_type != "heartbeat" and getattr(self, self.message_type) is None:
+            raise ValueError(f"a {self.message_type} message needs a {self.message_type}")
         return self
 
     @field_serializer("timestamp", when_used="json")

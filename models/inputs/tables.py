@@ -8,10 +8,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..conforming import default_of, filled, with_default
+from ..limits import MAX_TASK_MS
 from ..units import to_ms
 from .affinity import infer_class
 from .by_node import NODE_NAMES, NODE_VALUES, node_columns_from_records
-from .records import Consumption, Control, Task
+from .records import Consumption, Control, Job, Task
 
 TASKS = pa.schema(
     [
@@ -31,6 +32,19 @@ TASKS = pa.schema(
         ("node", pa.string()),  # The host that it ran on from its release. Null for the twin to place it.
         ("partition", pa.string()),  # Where it may be placed; several are separated by commas.
         with_default("still_running", pa.bool_(), False),  # Its fragments are its time so far.
+        # What the scheduler recorded of its job. All tasks of a job have the same.
+        ("user", pa.string()),
+        ("account", pa.string()),
+        ("state", pa.string()),
+        ("node_list", pa.string()),
+        ("started_ms", pa.int64()),
+        ("ended_ms", pa.int64()),
+        ("time_limit_ms", pa.int64()),
+        ("consumed_j", pa.float64()),
+        with_default("gpus", pa.float64(), 0.0),
+        ("gpu_load", pa.float64()),  # Null where it was not recorded.
+        ("event_id", pa.string()),  # For a task that job events started: the id that its REVISIONS name.
+        ("queued_ms", pa.int64()),  # From when the twin knew that it was waiting. No source sets this.
     ]
 )
 # `power_w` is a meter of the whole site, and never a sum of `node_w`. An averaged reading is the mean since
@@ -45,6 +59,30 @@ READINGS = pa.schema(
     ]
 )
 LOADS = pa.schema([("time_ms", pa.int64()), ("nodes", NODE_NAMES), ("cpu_load", NODE_VALUES)])  # From 0 to 1.
+GPU_LOADS = pa.schema([("time_ms", pa.int64()), ("nodes", NODE_NAMES), ("gpu_load", NODE_VALUES)])
+GPU_READINGS = pa.schema([("time_ms", pa.int64()), ("nodes", NODE_NAMES), ("gpu_w", NODE_VALUES)])
+# The building's meter and the weather. A row may have either or both. `averaged` is as in READINGS.
+FACILITY = pa.schema(
+    [
+        ("time_ms", pa.int64()),
+        ("facility_w", pa.float64()),
+        with_default("averaged", pa.bool_(), False),
+        ("outside_c", pa.float64()),
+    ]
+)
+# A row for each job event, with the fields of `Job`.
+JOBS = pa.schema(
+    [
+        ("time_ms", pa.int64()),
+        *((name, pa.string()) for name in ("job_id", "state", "user", "account", "partition", "nodes")),
+        *((name, pa.int64()) for name in ("submit_ms", "start_ms", "end_ms", "time_limit_ms", "node_count")),
+        *(
+            (name, pa.float64())
+            for name in ("cpus", "gpus", "memory_mib", "cpu_load", "gpu_load", "consumed_j")
+        ),
+        with_default("held", pa.bool_(), False),
+    ]
+)
 # A row sets either a cap or a throttle. A null node means every host, and a null time the next window.
 CONTROLS = pa.schema(
     [("time_ms", pa.int64()), ("node", pa.string()), ("cap_w", pa.float64()), ("throttle_pct", pa.int64())]
@@ -102,6 +140,14 @@ def reserved_mib(mem_capacity: Any) -> Any:
     return (mem_capacity + 500) // 1000
 
 
+_AS_NAMED = ("still_running", "user", "account", "state", "node_list", "gpus", "gpu_load")
+
+
+def _limit_ms(seconds: float | None) -> int | None:
+    """Slurm writes a limit of 0, or an absurdly long one, for none."""
+    return round(seconds * 1000) if seconds and seconds * 1000 <= MAX_TASK_MS else None
+
+
 def tasks_from_records(tasks: Sequence[Task], sequence: Iterable[int] | None = None) -> pa.Table:
     return tasks_table(
         task_id=[str(task.id) for task in tasks],
@@ -117,7 +163,11 @@ def tasks_from_records(tasks: Sequence[Task], sequence: Iterable[int] | None = N
         skip_reason=[task.skip_reason for task in tasks],
         node=[task.node for task in tasks],
         partition=[task.partition for task in tasks],
-        still_running=[task.still_running for task in tasks],
+        **{name: [getattr(task, name) for task in tasks] for name in _AS_NAMED},
+        started_ms=[task.start and to_ms(task.start) for task in tasks],
+        ended_ms=[task.end and to_ms(task.end) for task in tasks],
+        time_limit_ms=[_limit_ms(task.time_limit_s) for task in tasks],
+        consumed_j=[task.consumed_joules for task in tasks],
         fragment_counts=[len(task.fragments) for task in tasks],
         durations_ms=[fragment.duration for task in tasks for fragment in task.fragments],
         usages_mhz=[fragment.cpu_usage for task in tasks for fragment in task.fragments],
@@ -137,11 +187,63 @@ def readings_from_records(records: Sequence[Consumption]) -> pa.Table:
     )
 
 
+def jobs_from_records(events: Sequence[tuple[int, Job]]) -> pa.Table:
+    """From each event's time and its job."""
+    jobs = [job for _, job in events]
+    plain = (
+        "state",
+        "user",
+        "account",
+        "partition",
+        "node_count",
+        "cpus",
+        "memory_mib",
+        "cpu_load",
+        "gpu_load",
+    )
+    return table_of(
+        JOBS,
+        time_ms=[time_ms for time_ms, _ in events],
+        job_id=[str(job.id) for job in jobs],
+        **{name: [getattr(job, name) for job in jobs] for name in (*plain, "held")},
+        **{
+            f"{name}_ms": [to_ms(time) if (time := getattr(job, name)) else None for job in jobs]
+            for name in ("submit", "start", "end")
+        },
+        nodes=[job.nodes or None for job in jobs],
+        gpus=[job.gpus or 0.0 for job in jobs],
+        time_limit_ms=[_limit_ms(job.time_limit_s) for job in jobs],
+        consumed_j=[job.consumed_joules or None for job in jobs],
+    )
+
+
 def loads_from_records(records: Sequence[Consumption]) -> pa.Table:
-    loaded = [record for record in records if record.cpu_load]
-    nodes, cpu_load = node_columns_from_records([record.cpu_load for record in loaded])
-    times_ms = [to_ms(record.timestamp) for record in loaded]
-    return table_of(LOADS, time_ms=times_ms, nodes=nodes, cpu_load=cpu_load)
+    return _by_node(records, "cpu_load", LOADS)
+
+
+def _by_node(records: Sequence[Consumption], key: str, schema: pa.Schema) -> pa.Table:
+    given = [record for record in records if getattr(record, key)]
+    nodes, values = node_columns_from_records([getattr(record, key) for record in given])
+    times_ms = [to_ms(record.timestamp) for record in given]
+    return table_of(schema, time_ms=times_ms, nodes=nodes, **{schema.names[-1]: values})
+
+
+def measured_from_records(records: Sequence[Consumption]) -> dict[str, pa.Table]:
+    """All that these readings hold, by the field of Arrivals."""
+    plant = [each for each in records if (each.facility_power, each.outside_temperature) != (None, None)]
+    return {
+        "readings": readings_from_records(records),
+        "loads": loads_from_records(records),
+        "gpu_loads": _by_node(records, "gpu_load", GPU_LOADS),
+        "gpu_readings": _by_node(records, "gpu_power", GPU_READINGS),
+        "facility": table_of(
+            FACILITY,
+            time_ms=[to_ms(each.timestamp) for each in plant],
+            facility_w=[each.facility_power for each in plant],
+            averaged=[each.averaged for each in plant],
+            outside_c=[each.outside_temperature for each in plant],
+        ),
+    }
 
 
 def controls_from_records(controls: Sequence[Control]) -> pa.Table:

@@ -31,10 +31,12 @@ ALERTS = "comparison/alerts.parquet"
 CALIBRATIONS = "calibrator/agg_results.parquet"
 TOPOLOGIES = "calibrator/topologies.parquet"
 REJECTED_RECORDS = "rejected.parquet"
+FORECASTS = "forecast/power.parquet"
 # These hold the latest state, and are replaced rather than extended.
 RUNNING_TASKS = "simulator/running.parquet"
 NODES = "simulator/nodes.parquet"
 IDLE_TAIL = "simulator/idle.parquet"
+LATEST_FORECAST = "forecast/latest.parquet"
 PLAUSIBLE_CURVES = "calibrator/plausible.parquet"
 SIMULATOR_TOTALS = "simulator/totals.json"
 COMPARISON_TOTALS = "comparison/totals.json"
@@ -57,6 +59,15 @@ _NODE = {
     "freq_scale": _REAL,
     "cap_saturated": _FLAG,
 }
+_FORECAST = _schema(
+    issued=_TIME,
+    timestamp=_TIME,
+    power=_REAL,
+    power_low=_REAL,
+    power_high=_REAL,
+    carbon_emission=_REAL,
+    cost=_REAL,
+)
 SCHEMAS = {
     SAMPLES: _schema(
         timestamp=_TIME,
@@ -67,6 +78,10 @@ SCHEMAS = {
         power_model=_REAL,
         power_low=_REAL,
         power_high=_REAL,
+        gpu_power=_REAL,
+        facility_power=_REAL,
+        price=_REAL,
+        cost=_REAL,
     ),
     CLUSTERS: _schema(timestamp=_TIME, run_number=_WHOLE, cluster_name=_TEXT, **_POWER),
     SERVICE: _schema(
@@ -136,10 +151,14 @@ SCHEMAS = {
         remaining_seconds=_REAL,
     ),
     NODES: _schema(**_NODE),
-    IDLE_TAIL: _schema(timestamp=_TIME, power_draw=_REAL, carbon_per_hour=_REAL),
+    IDLE_TAIL: _schema(
+        timestamp=_TIME, power_draw=_REAL, carbon_per_hour=_REAL, facility_power=_REAL, cost_per_hour=_REAL
+    ),
     PLAUSIBLE_CURVES: PLAUSIBLE,
+    FORECASTS: _FORECAST,
+    LATEST_FORECAST: _FORECAST,
 }
-LATEST_TABLES = (RUNNING_TASKS, NODES, IDLE_TAIL, PLAUSIBLE_CURVES)
+LATEST_TABLES = (RUNNING_TASKS, NODES, IDLE_TAIL, PLAUSIBLE_CURVES, LATEST_FORECAST)
 SCENARIO_TABLES = (SAMPLES, CLUSTERS, SERVICE, ENDED_TASKS)
 SITE_TABLES = tuple(path for path in SCHEMAS if path not in (*LATEST_TABLES, HOSTS))
 CALIBRATOR = "calibrator"  # The `source` of a topology that the twin made itself.

@@ -24,6 +24,8 @@ _LABELS = pa.schema(
             "skip_reason",
             "still_running",
             "partition",
+            *("user", "account", "state", "node_list", "started_ms", "ended_ms", "time_limit_ms"),
+            *("consumed_j", "gpus", "gpu_load", "event_id", "queued_ms"),
         ],
     )
 )

@@ -7,10 +7,9 @@ import pyarrow as pa
 
 from ..inputs.tables import table_of
 from ..jit import Array, kernel
-from ..outputs.results import ENDED_TASKS, IDLE_TAIL, RUNNING_TASKS, SCHEMAS
+from ..outputs.results import ENDED_TASKS, RUNNING_TASKS, SCHEMAS
 from ..units import SECOND_MS
-from .hardware.curves import Curves
-from .hardware.node import FLOOR_W, governors_of, ramp_frequency, remaining_lifetime, throttle_of
+from .hardware.node import governors_of, ramp_frequency, remaining_lifetime, throttle_of
 from .layout import COMPLETED, NEVER, RUNNING, SKIPPED
 from .simulator import Simulator
 
@@ -108,27 +107,3 @@ def _report_throttles(hosts: Array, governors: Array, tick_ms: int, throttles: A
             ramped = ramp_frequency(governors[host.group], frequency, host.throttle_pct, tick_ms)
             frequency = max(frequency, ramped)  # A step down is yet to come.
         throttles[index] = throttle_of(frequency)
-
-
-def idle_tail(simulator: Simulator, curves: Curves, from_ms: int) -> pa.Table:
-    """What the empty site would draw and emit from a time on, as a step function."""
-    fleet, hosts = simulator.fleet, simulator.hosts
-    idle_w = curves.table["idle_w"][-1][hosts["type"]]
-    clip_w = hosts["cap_w"] + governors_of(simulator.frequency_controls())["headroom_w"][hosts["group"]]
-    idle_w = np.where(hosts["controlled"], np.minimum(np.maximum(idle_w, FLOOR_W), clip_w), idle_w)
-    cluster_w = np.bincount(fleet.group_clusters[hosts["group"]], idle_w * ~hosts["retired"])
-    cluster_w += curves.overhead_w[-1]
-    times_ms = np.unique(
-        np.concatenate([[from_ms], *(t.changes(from_ms, NEVER) for t in fleet.carbon.values())])
-    )
-    rates = [
-        watts / 1000 * fleet.carbon[name].just_before(times_ms + 1)
-        for name, watts in zip(fleet.clusters, cluster_w, strict=True)
-        if name in fleet.carbon
-    ]
-    return table_of(
-        SCHEMAS[IDLE_TAIL],
-        timestamp=times_ms,
-        power_draw=float(cluster_w.sum()),
-        carbon_per_hour=np.sum(rates, axis=0) if rates else None,
-    )

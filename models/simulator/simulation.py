@@ -18,9 +18,10 @@ from ..units import DAY_MS
 from ..windowing.time_grid import TimeGrid
 from ..windowing.windows import Span
 from . import rows
-from .engine.measured_load import NO_LOADS, load_changes
+from .feeding import advance
 from .hardware.curves import Curves
 from .hardware.fleet import Fleet
+from .idle_tail import idle_tail
 from .layout import COMPLETED, MILLICORES, NEVER, RUNNING, TERMINATED, UPCOMING, WAITING
 from .power.integration import HOST_POWER, PowerSeries, integrate_power
 from .power.sampling import Sampler
@@ -31,27 +32,6 @@ from .trace import Trace
 # Many windows are simulated at a time, but few enough to keep the events and samples of a block small.
 _BLOCK_MS = DAY_MS
 _BLOCK_CELLS = 1_000_000
-
-
-def advance(
-    simulator: Simulator,
-    span: Span,
-    time_grid: TimeGrid,
-    until_ms: int,
-    curves: Curves,
-    measured_on: Fleet | None = None,
-) -> Trace:
-    """Plays a span's inputs up to the edge of a window."""
-    begin_ms, fleet, changes = simulator.now_ms, simulator.fleet, NO_LOADS
-    tasks = rows_between(span.tasks, "release_ms", begin_ms, until_ms)
-    controls = rows_between(span.controls, "time_ms", begin_ms, until_ms)
-    loads = rows_between(span.loads, "time_ms", begin_ms + 1, until_ms + 1)
-    counts = simulator.rules.measured_load or simulator.first_task_ms == NEVER
-    if counts and (len(loads) or simulator.hosts["stale_ms"].any()):
-        edges_ms = np.append(begin_ms, time_grid.window_ends(begin_ms, until_ms))
-        demand_mhz = fleet.by_host(loads, "cpu_load").clip(0, 1) * fleet.capacities_in(measured_on or fleet)
-        changes = load_changes(simulator.hosts, edges_ms, np.array(loads["time_ms"]), demand_mhz)
-    return simulator.advance(until_ms, tasks, controls, curves, changes)
 
 
 @stored
@@ -176,7 +156,7 @@ class Simulation:
             columns = rows.host_columns(self.simulator, np.array([end_ms]), self.last_hosts)
             tables[results.NODES] = table_of(results.SCHEMAS[results.NODES], **columns)
         if self.ended:
-            tables[results.IDLE_TAIL] = rows.idle_tail(self.simulator, curves, end_ms)
+            tables[results.IDLE_TAIL] = idle_tail(self.simulator, curves, end_ms)
         return tables
 
     def _add_service_rows(self, trace: Trace, samples_ms: Array, collector: RowCollector) -> None:

@@ -12,9 +12,11 @@ from ..calibration.interface import Calibration, Method, PlayedBlock
 from ..calibration.methods import METHODS, Uncalibrated
 from ..calibration.prediction.predictor import Predictor
 from ..codec import stored
+from ..forecast.forecaster import Forecaster
 from ..jit import Array
 from ..metering.block import Block
 from ..metering.meters import Meters
+from ..metering.recorded_block import RecordedBlock
 from ..outputs import results
 from ..outputs.results import RowCollector
 from ..rules import TwinSpec
@@ -66,6 +68,7 @@ class Baseline:
     # Host-seconds under load while the meter was read, by tenth of capacity. Calibration saw no other loads.
     loads_seen: dict[str, list[float]] = field(default_factory=dict)
     meters: Meters = field(default_factory=Meters)
+    forecaster: Forecaster = field(default_factory=Forecaster)
 
     @classmethod
     def begin(
@@ -96,7 +99,7 @@ class Baseline:
             *(change.from_ms or 0 for change in span.sites),
         )
         for played in self.calibrator.play(simulation, span, until_ms, self.meters):
-            self._record(played, gathered)
+            self._record(span, played, gathered)
 
     def close_period(self, gathered: SpanResults) -> None:
         """Gives the latest block the models that are plausible after it."""
@@ -112,6 +115,10 @@ class Baseline:
         return {
             results.PLAUSIBLE_CURVES: self.calibrator.plausible(self.simulation).table(self.simulation.fleet)
         }
+
+    def totals(self) -> dict[str, Any]:
+        """What the summary needs besides the simulation's totals."""
+        return {"evidence": self.evidence(), "forecast": self.forecaster.scores()}
 
     def evidence(self) -> dict[str, Any]:
         """What the curves rest on, for the summary's notes."""
@@ -138,10 +145,14 @@ class Baseline:
     def latest(self) -> dict[str, Any]:
         calibrated = self.calibrator.topology()
         configured = self.site.topology.as_written()
-        return self.simulation.latest(self.curves()) | {
-            results.CONFIGURED_TOPOLOGY: configured,
-            results.CALIBRATED_TOPOLOGY: from_json(calibrated) if calibrated else configured,
-        }
+        return (
+            self.simulation.latest(self.curves())
+            | self.forecaster.latest()
+            | {
+                results.CONFIGURED_TOPOLOGY: configured,
+                results.CALIBRATED_TOPOLOGY: from_json(calibrated) if calibrated else configured,
+            }
+        )
 
     def _silence_edge(self, span: Span) -> int:
         """A block ends where a long silence of the meter begins or ends, so `loads_seen` leaves that out."""
@@ -156,9 +167,10 @@ class Baseline:
             return time_grid.edge_at_or_after(int(ahead.times_ms[heard - 1]))
         return time_grid.edge_at_or_before(int(ahead.times_ms[0]) - 1) if len(is_gap) else NEVER
 
-    def _record(self, played: PlayedBlock, gathered: SpanResults) -> None:
+    def _record(self, span: Span, played: PlayedBlock, gathered: SpanResults) -> None:
         trace, block, result, _ = played
-        tasks_before = self.simulation.tasks_seen[0]
+        tasks_before, backlog = self.simulation.tasks_seen[0], self.simulation.simulator.backlog
+        tasks, labels = backlog.tasks, backlog.labels
         samples, series = self.simulation.record(trace, result.curves, block.times_ms, gathered.collector)
         nodes = self.meters.model_of_nodes(
             trace, block, result.curves, self.simulation.ended, self.learns, gathered.collector
@@ -169,6 +181,19 @@ class Baseline:
         gathered.alerts += self.meters.conclude(block, trace.fleet, model_w, nodes)
         gathered.readings.append({name: values[read] for name, values in readings.items()})
         curves = result.curves.between(trace.begin_ms, trace.end_ms)
+        recorded = RecordedBlock(
+            span,
+            self.simulation,
+            trace,
+            curves,
+            block,
+            tasks,
+            labels,
+            samples | powers,
+            gathered.readings[-1],
+        )
+        if self.simulation.spec.forecast_ms:
+            gathered.alerts += self.forecaster.add(recorded, gathered.collector)
         inherited = not self.learns and played.uncalibrated is not None
         gathered.blocks.append(ModelPeriod(trace.begin_ms, trace.fleet, curves, inherited=inherited))
         if self.learns and len(block.times_ms):

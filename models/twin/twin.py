@@ -66,7 +66,7 @@ class Twin:
             }
             totals = asdict(self.baseline.simulation.totals) | {
                 "counts": counts,
-                "evidence": self.baseline.evidence(),
+                **self.baseline.totals(),
                 "warnings": self.warnings + self.unknown.warnings(),
             }
             replaced = self.baseline.latest() | {results.SIMULATOR_TOTALS: totals}

@@ -51,7 +51,7 @@ def _adds_to(first: Row, row: Row) -> bool:
 
 
 def _node_column(table: pa.Table) -> str:
-    return "node_w" if "node_w" in table.column_names else "cpu_load"
+    return table.column_names[-1]
 
 
 def _by_node(row: Row, column: str) -> dict[str, float]:
@@ -63,7 +63,7 @@ def rejected_rows(table: pa.Table, reason: str) -> pa.Table:
     rows, column = table.to_pylist(), _node_column(table)
     return table_of(
         REJECTED,
-        source="power" if column == "node_w" else "load",
+        source={"node_w": "power", "cpu_load": "load", "gpu_w": "gpu_power"}.get(column, column),
         position=[to_iso(row["time_ms"]) for row in rows],
         reason=reason,
         payload=[_payload(row, column) for row in rows],

@@ -11,18 +11,30 @@ from ..codec import stored
 from ..errors import InputError
 from ..inputs.arrivals import Arrivals
 from ..inputs.scenario import Scenario
-from ..inputs.tables import CONTROLS, LOADS, READINGS, REJECTED, TASKS, with_column
+from ..inputs.tables import (
+    CONTROLS,
+    FACILITY,
+    GPU_LOADS,
+    GPU_READINGS,
+    LOADS,
+    READINGS,
+    REJECTED,
+    TASKS,
+    with_column,
+)
 from ..inputs.trimming import trim_tasks
+from ..limits import MAX_TIME_MS
 from ..rules import TwinSpec
 from ..site.learned import Learned
 from ..site.site import Site, SiteChange
-from ..units import MINUTE_MS
+from ..units import HOUR_MS, MINUTE_MS
 from .measurements import has_values, one_row_a_time, rejected_rows
 from .repeats import RepeatFilter
 from .time_grid import TimeGrid
 
 LATE_SHARE = 0.01  # Above this share of late tasks, and at least LATE_COUNT of them, the twin warns.
 LATE_COUNT = 10
+_BY_NODE = ("loads", "gpu_loads", "gpu_readings")
 
 
 @stored
@@ -46,6 +58,14 @@ class Span:
     scenarios: list[Scenario] = field(default_factory=list)  # New from `begin_ms`.
     loads: Annotated[pa.Table, LOADS] = field(default_factory=LOADS.empty_table)
     learned: Learned | None = None
+    gpu_loads: Annotated[pa.Table, GPU_LOADS] = field(default_factory=GPU_LOADS.empty_table)
+    gpu_readings: Annotated[pa.Table, GPU_READINGS] = field(default_factory=GPU_READINGS.empty_table)
+    facility: Annotated[pa.Table, FACILITY] = field(default_factory=FACILITY.empty_table)
+    # In the first span: the READINGS of the hour up to the run's start, which show that meters are at work.
+    earlier_readings: Annotated[pa.Table, READINGS] = field(default_factory=READINGS.empty_table)
+    # The tasks that wait for their release during the span, from `queued_ms` on, and in that order.
+    # It is filled only for a run whose scenarios or forecasts need it.
+    waiting: Annotated[pa.Table, TASKS] = field(default_factory=TASKS.empty_table)
 
 
 @stored
@@ -71,6 +91,11 @@ class WindowCloser:
     counts: dict[str, int] = field(default_factory=dict)
     late_at_last_notice: int = 0
     loads: Annotated[pa.Table, LOADS] = field(default_factory=LOADS.empty_table)
+    gpu_loads: Annotated[pa.Table, GPU_LOADS] = field(default_factory=GPU_LOADS.empty_table)
+    gpu_readings: Annotated[pa.Table, GPU_READINGS] = field(default_factory=GPU_READINGS.empty_table)
+    facility: Annotated[pa.Table, FACILITY] = field(default_factory=FACILITY.empty_table)
+    earlier_readings: Annotated[pa.Table, READINGS] = field(default_factory=READINGS.empty_table)
+    has_scenarios: bool = False
 
     def step(self, arrivals: Arrivals) -> Span:
         self._begin(arrivals)
@@ -105,9 +130,16 @@ class WindowCloser:
         self._count(tasks_repeated=len(repeated))
         self._take_tasks(tasks)
         self.readings, unusable = self._take_measured(self.readings, arrivals.readings, "readings", time_grid)
-        if len(arrivals.loads):
-            self.loads, unusable_loads = self._take_measured(self.loads, arrivals.loads, "loads", time_grid)
-            unusable += unusable_loads
+        for name in _BY_NODE:
+            if len(arrived := getattr(arrivals, name)):
+                held, aside = self._take_measured(getattr(self, name), arrived, name, time_grid)
+                setattr(self, name, held)
+                unusable += aside
+        if not self.begun:
+            start_ms, times_ms = time_grid.start_ms, arrivals.readings["time_ms"].to_numpy()
+            earlier = arrivals.readings.filter((start_ms - HOUR_MS < times_ms) & (times_ms <= start_ms))
+            self.earlier_readings = _sorted([self.earlier_readings, earlier], "time_ms")
+        self._take_facility(arrivals.facility)
         times_ms = np.maximum(arrivals.controls["time_ms"].fill_null(0).to_numpy(), self.closed_ms)
         self.controls = _sorted(
             [self.controls, with_column(arrivals.controls, "time_ms", times_ms)], "time_ms"
@@ -118,6 +150,7 @@ class WindowCloser:
                 self.sites.append(change)
             self.last_sites[change.source] = change.site
         self.scenarios += arrivals.scenarios
+        self.has_scenarios |= bool(self.scenarios)
         self.watermark_ms = max(self.watermark_ms, arrivals.heartbeat_ms or 0)
         return [repeated, *unusable]
 
@@ -130,7 +163,23 @@ class WindowCloser:
         if late:
             tasks = with_column(tasks, "release_ms", np.maximum(release_ms, self.closed_ms))
         self.last_record_ms = int(release_ms.max(initial=self.last_record_ms))
+        queued_ms = tasks["submission_ms"].to_numpy().clip(self.closed_ms, tasks["release_ms"].to_numpy())
+        tasks = with_column(tasks, "queued_ms", queued_ms)
         self.tasks = _sorted([self.tasks, tasks], "release_ms", "sequence")
+
+    def _take_facility(self, arrived: pa.Table) -> None:
+        """The weather from before the run's start still tells how it begins."""
+        if len(arrived):
+            late = (arrived["time_ms"].to_numpy() <= self.closed_ms) & self.begun
+            self._count(facility_late=int(late.sum()))
+            self.facility = _sorted([self.facility, _kept(arrived, ~late)], "time_ms")
+
+    def _waiting(self, cut_ms: float) -> pa.Table:
+        if not (self.has_scenarios or self.spec.forecast_ms):
+            return TASKS.empty_table()
+        queued_ms = self.tasks["queued_ms"].fill_null(MAX_TIME_MS).to_numpy()
+        waits = (queued_ms < cut_ms) & (queued_ms < self.tasks["release_ms"].to_numpy())
+        return _sorted([self.tasks.filter(waits)], "queued_ms", "sequence")
 
     def _take_measured(
         self, held: pa.Table, arrived: pa.Table, noun: str, time_grid: TimeGrid
@@ -158,9 +207,11 @@ class WindowCloser:
         if end_ms == begin_ms and not final:
             return span
         cut_ms = np.inf if final else end_ms
+        waiting, measured = self._waiting(cut_ms), {}
         tasks, self.tasks = _split(self.tasks, "release_ms", cut_ms)
-        readings, self.readings = _split(self.readings, "time_ms", cut_ms + 1)
-        loads, self.loads = _split(self.loads, "time_ms", cut_ms + 1)
+        for name in ("readings", "earlier_readings", "facility", *_BY_NODE):
+            measured[name], held = _split(getattr(self, name), "time_ms", cut_ms + 1)
+            setattr(self, name, held)
         controls, self.controls = _split(self.controls, "time_ms", cut_ms)
         scenarios, self.scenarios = self.scenarios, []
         sites = self._due_sites(time_grid, cut_ms)
@@ -172,8 +223,8 @@ class WindowCloser:
             end_ms=end_ms,
             final=final,
             tasks=tasks,
-            readings=readings,
-            loads=loads,
+            waiting=waiting,
+            **measured,
             controls=controls,
             sites=sites,
             scenarios=scenarios,
@@ -216,6 +267,8 @@ def _sorted(tables: list[pa.Table], *keys: str) -> pa.Table:
 
 def _split(table: pa.Table, column: str, cut_ms: Any) -> tuple[pa.Table, pa.Table]:
     """The rows before a time, and a copy of the rest that does not keep the former in memory."""
+    if not len(table):
+        return table, table
     count = int(np.searchsorted(table[column].to_numpy(), cut_ms))
     return table.slice(0, count), table.slice(count).take(np.arange(len(table) - count))
 

@@ -13,12 +13,13 @@ from ...codec import stored
 from ...metering.block import Block
 from ...metering.meters import Meters
 from ...rules import GridSpec, TwinSpec
+from ...simulator.feeding import advance
 from ...simulator.hardware.curves import Curves, curves_of
 from ...simulator.hardware.fleet import Fleet
 from ...simulator.layout import NEVER
 from ...simulator.power.integration import PowerSeries, integrate_power
 from ...simulator.power.playback import Accumulator
-from ...simulator.simulation import Simulation, advance
+from ...simulator.simulation import Simulation
 from ...simulator.simulator import Simulator
 from ...simulator.trace import Trace
 from ...site.folding import Document, folded

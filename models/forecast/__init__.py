@@ -1,0 +1,1 @@
+"""Forecasts of power, carbon and cost, and their scores."""
