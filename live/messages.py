@@ -4,14 +4,16 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..models.inputs.tables import fragments_of
 from ..models.site.topology import Topology
-from ..models.units import to_datetime, to_iso
+from ..models.units import DAY_MS, SECOND_MS, to_datetime, to_iso
 
 # Marks the calibrated topologies that a twin publishes, so that no twin takes them for input.
 OWN_HEADER = ("shadowatt-origin", b"calibration")
+MAX_NOTICE_DAYS = 31  # How long before its release a task may be sent.
 NODES_A_MESSAGE = 2000  # With the longest host names, that is still within Kafka's default limit of 1 MB.
 
 
@@ -47,9 +49,20 @@ def reading_messages(readings: pa.Table) -> Iterator[tuple[int, bytes]]:
 
 
 def load_messages(loads: pa.Table) -> Iterator[tuple[int, bytes]]:
-    """The same for a LOADS table."""
-    for time_ms, parts in zip(loads["time_ms"].to_pylist(), _by_node(loads, "cpu_load"), strict=True):
-        yield from ((time_ms, _with({"timestamp": to_iso(time_ms)}, "cpu_load", part)) for part in parts)
+    """The same for a LOADS, GPU_LOADS or GPU_READINGS table."""
+    column = loads.column_names[-1]
+    key = "gpu_power" if column == "gpu_w" else column
+    for time_ms, parts in zip(loads["time_ms"].to_pylist(), _by_node(loads, column), strict=True):
+        yield from ((time_ms, _with({"timestamp": to_iso(time_ms)}, key, part)) for part in parts)
+
+
+def facility_messages(facility: pa.Table) -> Iterator[tuple[int, bytes]]:
+    """The same for a FACILITY table. No message can say that a row only starts an interval."""
+    for row in facility.to_pylist():
+        values = _given({"facility_power": row["facility_w"], "outside_temperature": row["outside_c"]})
+        if values:
+            averaged = {"averaged": True} if row["averaged"] else {}
+            yield row["time_ms"], _json(values | {"timestamp": to_iso(row["time_ms"])} | averaged)
 
 
 def _by_node(table: pa.Table, column: str) -> Iterator[list[str]]:
@@ -86,14 +99,22 @@ def control_messages(controls: pa.Table) -> Iterator[bytes]:
 
 
 def task_messages(tasks: pa.Table, core_mhz: float) -> Iterator[tuple[int, str, bytes]]:
-    """The release time, the id and the message of each row of a TASKS table."""
+    """The time, the id and the message of each row of a TASKS table, in order of time.
+
+    A task is sent when it is submitted, since scenarios and forecasts need to know of those that wait.
+    """
+    release_ms = tasks["release_ms"].to_numpy()
+    earliest_ms = np.maximum(release_ms - MAX_NOTICE_DAYS * DAY_MS, release_ms.min(initial=2**62))
+    sent_ms = tasks["submission_ms"].to_numpy().clip(earliest_ms, release_ms)
+    order = np.argsort(sent_ms, kind="stable")
     for start in range(0, len(tasks), 1024):
-        part = tasks.slice(start, 1024)
+        rows = order[start : start + 1024]
+        part = tasks.slice(rows.min(), np.ptp(rows) + 1).take(rows - rows.min())
         offsets, durations_ms, usages_mhz = fragments_of(part)
         for index, row in enumerate(part.drop_columns(["durations_ms", "usages_mhz"]).to_pylist()):
-            own = slice(offsets[index], offsets[index + 1])
+            own, row["sent_ms"] = slice(offsets[index], offsets[index + 1]), int(sent_ms[rows[index]])
             message = _task_message(row, durations_ms[own].tolist(), usages_mhz[own].tolist(), core_mhz)
-            yield row["release_ms"], row["task_id"], message
+            yield row["sent_ms"], row["task_id"], message
 
 
 def _task_message(
@@ -117,8 +138,14 @@ def _task_message(
         "node": row["node"],
         "partition": row["partition"],
         "still_running": row["still_running"] or None,
+        **{name: row[name] for name in ("user", "account", "state", "node_list", "gpu_load")},
+        "start": None if row["started_ms"] is None else to_iso(row["started_ms"]),
+        "end": None if row["ended_ms"] is None else to_iso(row["ended_ms"]),
+        "time_limit_s": row["time_limit_ms"] / SECOND_MS if row["time_limit_ms"] else None,
+        "consumed_joules": row["consumed_j"] or None,
+        "gpus": row["gpus"] or None,
     }
-    time = to_datetime(row["release_ms"]).isoformat()
+    time = to_datetime(row["sent_ms"]).isoformat()
     head = {"message_type": "task", "timestamp": time, "sequence": row["sequence"], "task": _given(task)}
     # Fragments are nearly all of the text, and a template writes them several times faster than json.
     before, between = (

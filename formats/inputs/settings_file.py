@@ -36,7 +36,7 @@ def load_settings(path: str | Path | None, timezone: str | None = None) -> Setti
             isinstance(value := inputs.get(key), str)
             and value
             and "://" not in value
-            and not (key == "carbon" and is_constant(value))
+            and not (key in ("carbon", "price") and is_constant(value))
         ):
             inputs[key] = os.path.abspath(path.parent / os.path.expanduser(value))
     for key in ("start", "end"):

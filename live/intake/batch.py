@@ -6,13 +6,13 @@ from typing import Any
 import pyarrow as pa
 
 from ...models.inputs.arrivals import Arrivals
-from ...models.inputs.records import Consumption, Control, Task
+from ...models.inputs.records import Consumption, Control, Job, Task
 from ...models.inputs.scenario import Scenario
 from ...models.inputs.tables import (
     REJECTED,
     controls_from_records,
-    loads_from_records,
-    readings_from_records,
+    jobs_from_records,
+    measured_from_records,
     tasks_from_records,
 )
 from ...models.site.learned import Learned
@@ -26,6 +26,7 @@ _OBJECT_FRAGMENTS = 20_000  # As Python objects, fragments take 15 times the mem
 class Batch:
     size: int = 0  # Bytes of the messages read.
     readings: list[Consumption] = field(default_factory=list)
+    jobs: list[tuple[int, Job]] = field(default_factory=list)  # Each event's time, and its job.
     controls: list[Control] = field(default_factory=list)
     sites: list[SiteChange] = field(default_factory=list)
     scenarios: list[Scenario] = field(default_factory=list)
@@ -54,8 +55,8 @@ class Batch:
         self._tabulate()
         tables = {
             "tasks": self._tables and pa.concat_tables(self._tables).combine_chunks(),
-            "readings": self.readings and readings_from_records(self.readings),
-            "loads": self.readings and loads_from_records(self.readings),
+            **(measured_from_records(self.readings) if self.readings else {}),
+            "jobs": self.jobs and jobs_from_records(self.jobs),
             "controls": self.controls and controls_from_records(self.controls),
             "rejected": self._rejected and pa.Table.from_pylist(self._rejected, REJECTED),
         }

@@ -10,8 +10,7 @@ from ...models.errors import InputError
 from ...models.inputs.records import Consumption, WorkloadMessage
 from ...models.units import DAY_MS, to_ms
 from ...models.windowing.jumps import Timed
-
-MAX_NOTICE_DAYS = 31  # How long before its release a task may be sent.
+from ..messages import MAX_NOTICE_DAYS
 
 
 class _Fragment(msgspec.Struct, gc=False):

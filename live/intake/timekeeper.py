@@ -68,7 +68,7 @@ class Timekeeper:
         batch.readings.append(reading)
         if reading.cpu_load:
             self._watermark.saw_load(timed.time_ms)
-        cursor.progress.by_node |= bool(reading.nodes or reading.cpu_load)
+        cursor.progress.by_node |= bool(reading.nodes or reading.cpu_load or not reading.is_reading)
         cursor.progress.saw(timed.time_ms, promise=True)
 
     def _accept_workload(self, cursor: PartitionCursor, timed: Timed, batch: Batch) -> None:
@@ -77,5 +77,7 @@ class Timekeeper:
         if task:
             in_arrival_order = timed.offset * 2**16 + cursor.partition
             batch.add_task(task, in_arrival_order if message.sequence is None else message.sequence)
+        elif message.job and message.message_type == "job":
+            batch.jobs.append((timed.time_ms, message.job))
         self._watermark.saw_workload(timed.time_ms)
-        cursor.progress.saw(timed.time_ms, promise=task is None)
+        cursor.progress.saw(timed.time_ms, promise=message.message_type == "heartbeat")

@@ -5,13 +5,15 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...config.flags import FILE
+from ...config.inputs import InputSettings
 from ...config.settings import Settings
 from ...formats.inputs.load import Inputs, load_inputs
 from ...formats.inputs.workload.folder import Workload
 from ...formats.storage import LOCAL, Storage, is_remote
-from ...models.errors import InputError
+from ...models.errors import InputError, parts_of
 
-_FILE_OPTIONS = ("topology", "power", "load", "carbon", "controls", "scenarios", "node_classes")
+_FILE_OPTIONS = [key for key, field in InputSettings.model_fields.items() if FILE in parts_of(field)]
 
 
 def for_workers(folder: str) -> str:

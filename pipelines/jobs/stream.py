@@ -70,7 +70,8 @@ def stream_sites(
     configure_storage(beam_options)
     broker, storage = Broker(bootstrap_servers, settings.kafka), storage_for(out)
     planned = plan_sites(out, topic_prefix, os.fspath(carbon_dir) if carbon_dir else None, settings)
-    _check_folders(planned, settings, overwrite)
+    earlier = _check_folders(planned, settings, overwrite)
+    planned = [site if run else site.beginning(settings) for site, run in zip(planned, earlier, strict=True)]
     broker.create_topics(
         settings.kafka.topic(role, site.live.topic_prefix) for site in planned for role in OUTPUT_ROLES
     )

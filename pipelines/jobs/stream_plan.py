@@ -24,8 +24,10 @@ from ...models.errors import InputError
 from .remote_inputs import for_workers, is_remote, local_copy, storage_for
 
 _LONE_SITE = "site"
-_FILES = ("topology", "carbon", "scenarios", "node_classes")
-_ON_KAFKA = {"power": "dc.power", "load": "dc.power", "controls": "dc.control"}
+_FILES = ("topology", "carbon", "price", "scenarios", "node_classes")
+_ON_KAFKA = {"controls": "dc.control"} | dict.fromkeys(
+    ("power", "load", "gpu_load", "gpu_power", "facility_power", "weather"), "dc.power"
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class PlannedSite:
             return run
         check_vacant(self.live.folder, storage, overwrite or run is not None)
         return None
+
+    def beginning(self, settings: Settings) -> "PlannedSite":
+        """This site as a new run. One that goes on has what it learned from in its journal."""
+        learned = read_learned(settings, storage_for(settings.inputs.learned_from or ""))
+        return replace(self, live=replace(self.live, learned=learned))
 
     def replacing(self, storage: Storage) -> "PlannedSite":
         """This site, told how far a stream in its folder had read."""
@@ -134,10 +141,5 @@ def _read(settings: Settings, carbon_dir: str | None) -> PlannedSite:
             raise InputError(f"{given['scenarios']}: {error}") from None
     findings.files |= given
     findings.notes[:] = dict.fromkeys(findings.notes)
-    learned = read_learned(settings, storage_for(inputs.learned_from or ""))
-    return PlannedSite(
-        LiveSite(
-            "", "", site=first, scenarios=scenarios, carbon=carbon, carbon_dir=carbon_dir, learned=learned
-        ),
-        findings,
-    )
+    live = LiveSite("", "", site=first, scenarios=scenarios, carbon=carbon, carbon_dir=carbon_dir)
+    return PlannedSite(live, findings)

@@ -11,7 +11,7 @@ from ..kafka_options import BootstrapServers, TopicPrefix
 from ..options import SETTINGS, settings_from, with_flags
 
 
-@with_flags(*SETTINGS, "carbon", "timezone", "learned_from")
+@with_flags(*SETTINGS, "carbon", "price", "price_column", "pue", "timezone", "learned_from")
 def stream(
     context: typer.Context,
     bootstrap_servers: BootstrapServers,
