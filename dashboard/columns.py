@@ -1,5 +1,6 @@
 """A run's tables as NumPy columns, in which times are epoch milliseconds and unknown is NaN."""
 
+from base64 import b64encode
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,8 +23,16 @@ class Period(NamedTuple):
 
 def read_columns(run: Run, path: str, names: Sequence[str], period: Period) -> tuple[Times, list[Values]]:
     table = run.table(path, ["timestamp", *names], *period)
-    times_ms = table["timestamp"].cast(pa.int64()).to_numpy()
-    return times_ms, [table[name].cast(pa.float64()).to_numpy() for name in names]
+    return epoch_ms(table["timestamp"]), [table[name].cast(pa.float64()).to_numpy() for name in names]
+
+
+def epoch_ms(times: pa.ChunkedArray) -> Times:
+    return times.cast(pa.int64()).to_numpy()
+
+
+def packed(values: Values) -> str:
+    """As the page reads many numbers: base64 of float32."""
+    return b64encode(values.astype("<f4").tobytes()).decode()
 
 
 def site_power(actual_w: Values, unmetered_w: Values) -> Values:

@@ -2,17 +2,17 @@
 
 import os
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
-from ..formats.run.contents import METADATA
 from ..formats.run.damage import DamagedFile
 from ..formats.run.reader import Run
 from ..formats.run.status import Status, read_status
 from ..models.outputs import results
 from ..models.units import SECOND_MS, to_datetime
+from .revision import revision_of
 from .scrubbing import damage_of
 
 STALLED_SECONDS = 20.0  # Without a sign of life. A stream gives one every 2 seconds.
@@ -27,6 +27,7 @@ State = Literal[
     "quiet",
     "stalled",
     "broker_unreachable",
+    "waiting",
     "stopped",
     "failed",
     "damaged",
@@ -43,6 +44,8 @@ class Health(BaseModel):
     """How far the twin has simulated."""
     idle_seconds: float | None
     """Wall time since the latest window was written."""
+    silent_seconds: float | None = None
+    """Wall time since the stream last gave a sign of life."""
     lag_messages: int | None
     """On the broker and not read yet."""
     lag_seconds: float | None
@@ -62,7 +65,7 @@ class Health(BaseModel):
         """Why no topology, control or scenario can be sent. Null where they can."""
         if not self.streamed:
             return "this run is a backfill, which follows no broker; start one with `shadowatt stream`"
-        return None if self.state in ("starting", "running", "quiet") else self.reason
+        return None if self.state in ("starting", "running", "quiet", "waiting") else self.reason
 
 
 def health_of(run: Run) -> Health:
@@ -92,17 +95,20 @@ def _health_of_work(run: Run) -> Health:
     created = datetime.fromisoformat(metadata["created_at"]).timestamp()
     written = _last_written(run) if totals else created
     idle_seconds = max(time.time() - written, 0)
+    started = _last_started(run)
     if metadata.get("finished"):
         state, reason = "finished", "the run has finished"
-    elif status is None:
+    elif status is None and "stream" not in metadata:
         state, reason = _backfill_state(idle_seconds)
-    elif trouble := _stream_trouble(status):
-        state, reason = trouble
-    elif idle_seconds > _patience_seconds(run, status, totals, written - created):
-        state, reason = "quiet", _quiet_reason(status, idle_seconds)
     else:
-        state, reason = (
-            ("running", "windows are closing") if totals else ("starting", "no window has closed yet")
+        status = status or Status(updated_at=datetime.fromtimestamp(created, UTC))
+        working_seconds = written - created
+        state, reason = _stream_trouble(status) or _stream_state(
+            status,
+            totals is not None,
+            written,
+            started,
+            _patience_seconds(run, status, totals, working_seconds),
         )
     return Health(
         state=state,
@@ -110,6 +116,7 @@ def _health_of_work(run: Run) -> Health:
         streamed="stream" in metadata,
         event_time=totals and to_datetime(totals["end_ms"]),
         idle_seconds=totals and round(idle_seconds, 1),
+        silent_seconds=None if state == "finished" else status and round(status.age_seconds, 1),
         lag_messages=status and status.lag_messages,
         lag_seconds=status and status.lag_seconds,
         warnings=status.warnings if status else [],
@@ -127,7 +134,7 @@ def _stream_trouble(status: Status) -> tuple[State, str] | None:
     if status.state == "failed":
         return "failed", f"the stream has failed: {status.error}"
     if status.state == "stopped":
-        return "stopped", "the stream was stopped; `shadowatt stream` with the same --out resumes it"
+        return "stopped", "the stream was stopped; the same command, with the same --out, resumes it"
     # The reader has nothing to report before it starts, or while the last tasks run out after the end marker.
     if status.age_seconds > (
         STARTING_SECONDS if status.state in ("starting", "finished") else STALLED_SECONDS
@@ -135,9 +142,25 @@ def _stream_trouble(status: Status) -> tuple[State, str] | None:
         return "stalled", f"the stream has given no sign of life for {status.age_seconds:,.0f} s"
     if status.state == "broker_unreachable":
         return "broker_unreachable", "the stream cannot reach its Kafka broker"
+    if status.state == "waiting":
+        return "waiting", f"the twin is waiting, and will catch up afterwards: {status.waiting_for}"
     if status.state == "finished":
         return "finished", "the stream's input has ended"
     return None
+
+
+def _stream_state(
+    status: Status, has_results: bool, written: float, started: float, patience_seconds: float
+) -> tuple[State, str]:
+    """The time for which a stream was down does not count against it."""
+    now = time.time()
+    if status.state != "starting" and now - max(written, started) > patience_seconds:
+        return "quiet", _quiet_reason(status, now - written)
+    if not has_results:
+        return "starting", "no window has closed yet"
+    if status.state == "starting" or written < started:
+        return "starting", "the stream has started again, and has not closed a window since"
+    return "running", "windows are closing"
 
 
 def _patience_seconds(
@@ -170,9 +193,7 @@ def _last_written(run: Run) -> float:
     return os.path.getmtime(f"{folder}/{max(run.storage.names(folder), default='')}")
 
 
-def revision_of(run: Run) -> str:
-    """Each branch of the pipeline writes its totals last. Rejections can come before there are any."""
-    paths = [METADATA, results.REJECTED_RECORDS, results.SIMULATOR_TOTALS, results.COMPARISON_TOTALS]
-    paths += [f"{folder}/{results.SIMULATOR_TOTALS}" for folder in run.branch_folders]
-    present = [path for path in (f"{run.root}/{path}" for path in paths) if os.path.exists(path)]
-    return f"{sum(os.stat(path).st_mtime_ns for path in present):x}"
+def _last_started(run: Run) -> float:
+    """When a writer last took the folder. 0 on a file system that has no locks."""
+    path = f"{run.root}/.lock"
+    return os.path.getmtime(path) if os.path.exists(path) else 0.0

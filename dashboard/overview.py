@@ -13,6 +13,7 @@ from ..formats.run.summary import summarise
 from ..models.outputs import results
 from ..models.site.power_curves import power_at
 from ..models.site.topology import PowerModel, Topology
+from .revision import per_revision
 
 # The page says so where a run has more.
 MAX_ROWS = 200
@@ -26,6 +27,7 @@ def run_name(run: Run) -> str:
     return os.path.basename(os.path.abspath(run.root.removesuffix(f"/{NEXT}")))
 
 
+@per_revision
 def current_summary(run: Run) -> dict[str, Any]:
     """Until a run has finished, its `summary.json` trails its tables."""
     return run.summary if run.metadata.get("finished") else summarise(run)
@@ -46,7 +48,7 @@ def overview(run: Run) -> dict[str, Any]:
         "workload": metadata.get("name"),
         "version": metadata.get("version"),
         "finished": bool(metadata.get("finished")),
-        "summary": current_summary(run),
+        "summary": run.summary if metadata.get("finished") else summarise(run),
         "site": topologies and _site(*topologies),
         "alerts": _latest_rows(run.alerts),
         "controls": _latest_rows(run.table(results.CONTROLS_APPLIED)),

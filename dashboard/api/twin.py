@@ -10,8 +10,9 @@ from ...formats.run.reader import Run
 from ...models.outputs import results
 from ...models.site.topology import Topology
 from ..columns import Period
-from ..health import Health, health_of, revision_of
+from ..health import Health, health_of
 from ..overview import current_summary, overview
+from ..revision import revision_of
 from ..series import OPENING_POINTS, Series
 from .common import AskedPeriod, ServedRun, Timeline, as_json, topologies_of
 

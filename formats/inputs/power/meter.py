@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from ....models.site.hostlist import NodeIndex
 from ....models.site.topology import Topology
 from ...parsing.findings import Findings, counted, listed
 from ...parsing.series import is_periods
+from ...parsing.source_table import Floats
 from .by_name import Uses, asked_for, candidates, require_one_metric
 from .channels import Channel, column_uses, places_in
 from .choice import Choice
@@ -27,7 +29,7 @@ from .hosts import PowerRange
 from .nodes import node_readings, report_strangers, report_unmeasured, review_node_power, site_meter_among
 from .site_sum import site_power
 from .successors import joined
-from .timed_table import TimedTable, read_measurements, with_times
+from .timed_table import TimedTable, Times, read_measurements, with_times
 from .units import PowerChannels
 
 
@@ -59,6 +61,7 @@ class _Meter:
         self.uses: Uses = {}
         self.choice = Choice(self.source, self.uses, self.findings)
         self.repairs = CounterRepairs()
+        self.negatives_ms: dict[str, Times] = {}  # By channel.
 
     def readings(self) -> pa.Table:
         headers = [place.header for place in self.places]
@@ -101,10 +104,19 @@ class _Meter:
         in_periods = is_periods(self.table.when)
         kind = kind or kind_of(channels, self.inputs.power_kind, in_periods, self.site, self.source)
         if len(channels) > 1:  # Management controllers report -1 when they have no value.
-            channels = [
-                channel.mapped(lambda values: np.where(values < 0, np.nan, values)) for channel in channels
-            ]
+            channels = [channel.mapped(partial(self._without_negatives, channel)) for channel in channels]
         return [*map(self.repairs.repaired, channels)] if kind == "counter" else channels, kind
+
+    def _without_negatives(self, channel: Channel, values: Floats) -> Floats:
+        if not (negative := values < 0).any():
+            return values
+        self.negatives_ms[channel.name] = channel.times_ms[negative]
+        return np.where(negative, np.nan, values)
+
+    def _negatives_in(self, channels: Sequence[Channel]) -> dict[str, Times]:
+        return {
+            each.name: self.negatives_ms[each.name] for each in channels if each.name in self.negatives_ms
+        }
 
     def _evidence(self, channels: Sequence[Channel], kind: PowerKind, site: PowerRange | None) -> Evidence:
         stated = {place.header.name: place.header for place in self.places}
@@ -138,7 +150,9 @@ class _Meter:
         grid = on_one_grid(channels, kind == "counter", self.source, self.findings)
         grid, whole = settle_gaps(grid, self.inputs.power_missing, self.source, self.findings)
         self.uses |= {channel.name: "left out: it has gaps" for channel in set(channels) - set(grid.channels)}
-        times_ms, watts = site_power(grid, whole, kind, self.table)
+        times_ms, watts = site_power(
+            grid, whole, kind, self.table, self._negatives_in(grid.channels).values()
+        )
         names = listed([channel.name for channel in grid.channels], 8)
         what = (
             names
@@ -238,6 +252,11 @@ class _Meter:
         if left := [n for n, use in self.uses.items() if use.startswith("left out") and n != "energy_usage"]:
             self.findings.notes.append(
                 f"{self.source}: not part of the reading: {listed(left)} (see --power-columns)"
+            )
+        if negatives_ms := self._negatives_in(channels):
+            self.findings.notes.append(
+                f"{self.source}: left out {counted(sum(map(len, negatives_ms.values())), 'negative value')} "
+                f"of {listed(list(negatives_ms))}, which is how a meter says that it has none"
             )
         self.repairs.report(channels, self.source, self.findings)
         self.findings.record_columns("power", column_uses(self.table, self.places, self.uses))

@@ -1,5 +1,7 @@
 """The sum of channels as the site's watts."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ....config.inputs import PowerKind
@@ -14,9 +16,14 @@ from .outages import Outages
 from .timed_table import TimedTable, Times
 
 
-def site_power(grid: Grid, whole: Mask, kind: PowerKind, table: TimedTable) -> tuple[Times, Floats]:
+def site_power(
+    grid: Grid, whole: Mask, kind: PowerKind, table: TimedTable, negatives_ms: Iterable[Times] = ()
+) -> tuple[Times, Floats]:
     """Times and watts. `whole` marks the grid's times at which every channel has a value."""
-    table.set_aside(grid.times_ms[~whole], "a value is missing, so there is no reading")
+    lost_ms = grid.times_ms[~whole]
+    negative = np.isin(lost_ms, np.concatenate([lost_ms[:0], *negatives_ms]))
+    table.set_aside(lost_ms[negative], "a value is negative, so there is no reading")
+    table.set_aside(lost_ms[~negative], "a value is missing, so there is no reading")
     times_ms = grid.times_ms[whole]
     total, reset = np.zeros(len(times_ms)), np.zeros(len(times_ms), bool)
     outages = Outages(times_ms[1:] if kind == "counter" else times_ms)

@@ -1,0 +1,1 @@
+"""What each part of the page shows, worked out from a run folder."""
