@@ -22,26 +22,28 @@ BATCH_HOST_ROWS = 2_000_000
 BATCH_NODE_VALUES = 2_000_000  # Of the readings, and as many of the loads.
 BATCH_TOPOLOGY_BYTES = 20_000_000  # Calibration gives a topology for each window.
 _ALWAYS_MS = 2**62
+_BY_NODE = {"readings": "node_w", "loads": "cpu_load", "gpu_loads": "gpu_load", "gpu_readings": "gpu_w"}
 
 
 def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
     spec, release_ms = inputs.settings.twin_spec(), inputs.tasks["release_ms"].to_numpy()
-    offsets = fragments_of(inputs.tasks)[0]
+    tasks, known_ms = _as_they_become_known(inputs.tasks)
+    offsets = fragments_of(tasks)[0]
     rows_a_sample = inputs.site.topology.total_hosts if spec.hosts_table else 1
     samples = min(BATCH_SAMPLES, BATCH_HOST_ROWS // rows_a_sample)
     windows = BATCH_TOPOLOGY_BYTES // len(to_json(folded(inputs.site.topology.as_written())))
     longest_ms = max(min(samples * spec.sample_ms, windows * spec.window_ms), spec.window_ms)
-    work_ms = release_ms if len(release_ms) else inputs.loads["time_ms"].to_numpy()
+    loads_ms = np.union1d(inputs.loads["time_ms"].to_numpy(), inputs.gpu_loads["time_ms"].to_numpy())
+    work_ms = release_ms if len(release_ms) else loads_ms
     last_ms = int(inputs.readings["time_ms"].to_numpy().max(initial=work_ms[-1]))
     first_ms = int(work_ms[0]) if spec.start_ms is None else spec.start_ms
     cuts_ms = np.unique(
         np.concatenate(
             [
-                release_ms[BATCH_TASKS::BATCH_TASKS],
-                release_ms[np.flatnonzero(np.diff(offsets[:-1] // BATCH_FRAGMENTS)) + 1],
+                known_ms[BATCH_TASKS::BATCH_TASKS],
+                known_ms[np.flatnonzero(np.diff(offsets[:-1] // BATCH_FRAGMENTS)) + 1],
                 np.arange(first_ms + longest_ms, min(last_ms, spec.end_ms or last_ms), longest_ms),
-                _cuts_by_size(inputs.readings, "node_w"),
-                _cuts_by_size(inputs.loads, "cpu_load"),
+                *(_cuts_by_size(getattr(inputs, name), column) for name, column in _BY_NODE.items()),
             ]
         )
     ).tolist()
@@ -57,15 +59,29 @@ def batch_arrivals(inputs: Inputs) -> Iterator[Arrivals]:
             "rejected": inputs.rejected,
             "first_ms": int(work_ms[0]),
         }
+        first, last = np.searchsorted(known_ms, [begin_ms, end_ms])
+        measured = {
+            name: rows_between(getattr(inputs, name), "time_ms", begin_ms + 1, end_ms + 1)
+            for name in (*_BY_NODE, "facility")
+        }
         yield Arrivals(
             sequence,
-            tasks=rows_between(inputs.tasks, "release_ms", begin_ms, end_ms),
-            readings=rows_between(inputs.readings, "time_ms", begin_ms + 1, end_ms + 1),
-            loads=rows_between(inputs.loads, "time_ms", begin_ms + 1, end_ms + 1),
+            tasks=tasks.slice(first, last - first),
+            **measured,
             heartbeat_ms=None if final else end_ms,
             final=final,
             **({} if sequence else setting),
         )
+
+
+def _as_they_become_known(tasks: pa.Table) -> tuple[pa.Table, NDArray[np.int64]]:
+    """The tasks in order of submission, and those times. Scenarios and forecasts need waiting jobs."""
+    release_ms = tasks["release_ms"].to_numpy()
+    known_ms = tasks["submission_ms"].to_numpy().clip(release_ms.min(initial=_ALWAYS_MS), release_ms)
+    if (np.diff(known_ms) >= 0).all():
+        return tasks, known_ms
+    order = np.argsort(known_ms, kind="stable")
+    return tasks.take(order), known_ms[order]
 
 
 def _cuts_by_size(table: pa.Table, column: str) -> NDArray[np.int64]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
+from ...models.site.price import PriceTrace
 from ...models.site.site import Site
 from ...models.site.topology import Topology
 from ...models.units import SECOND_MS
@@ -36,6 +38,8 @@ def describe(inputs: Inputs) -> Iterator[Line]:
     yield from _meter(inputs.distant_readings or inputs.readings)
     yield from describe_nodes("Load", inputs.loads, "cpu_load", "")
     yield from _carbon(inputs.site)
+    yield from _price(inputs.site.price)
+    yield from _facility(inputs)
     yield from describe_columns(inputs.facts.get("columns", {}))
     if len(inputs.controls):
         yield "Controls", f"{len(inputs.controls):,}, from {between(span_of(inputs.controls))}"
@@ -97,3 +101,27 @@ def _carbon(site: Site) -> Iterator[Line]:
                 label,
                 f"{len(grams):,} values of {grams.min():,g} to {grams.max():,g} gCO2/kWh, from {span}",
             )
+
+
+def _price(price: PriceTrace | None) -> Iterator[Line]:
+    if price is None:
+        return
+    lowest, highest = np.nanmin(price.per_kwh), np.nanmax(price.per_kwh)
+    unit = f" {price.currency}/kWh" if price.currency else " per kWh"
+    if price.zone:
+        yield "Price", f"{lowest:,g} to {highest:,g}{unit}, by time of use in {price.zone}"
+    elif len(price.times_ms) == 1:
+        yield "Price", f"a constant {lowest:,g}{unit}"
+    else:
+        span = between((price.times_ms[0], price.times_ms[-1]))
+        yield "Price", f"{lowest:,g} to {highest:,g}{unit}, from {span}"
+
+
+def _facility(inputs: Inputs) -> Iterator[Line]:
+    if inputs.site.pue:
+        yield "PUE", f"{inputs.site.pue:g}"
+    for label, column, unit in [("Facility", "facility_w", "W"), ("Weather", "outside_c", "°C")]:
+        if len(rows := inputs.facility.filter(inputs.facility[column].is_valid())):
+            values = rows[column].to_numpy()
+            extent = f"{values.min():,.1f} to {values.max():,.1f} {unit}"
+            yield label, f"{counted(len(rows), 'reading')} of {extent}, from {between(span_of(rows))}"

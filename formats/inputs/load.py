@@ -12,7 +12,7 @@ from ...config.given_table import Source, source_of
 from ...config.settings import Settings
 from ...models.errors import InputError
 from ...models.inputs.scenario import Scenario
-from ...models.inputs.tables import CONTROLS, LOADS, READINGS, REJECTED
+from ...models.inputs.tables import CONTROLS, FACILITY, GPU_LOADS, GPU_READINGS, LOADS, READINGS, REJECTED
 from ...models.site.learned import Learned
 from ...models.site.properties import require_property
 from ...models.site.site import Site
@@ -25,10 +25,11 @@ from ..run.learned import read_learned
 from ..storage import LOCAL, Storage
 from .controls import read_controls
 from .extent import Extent
+from .facility import read_facility, review_facility
 from .log_edges import LogEdges
 from .power.cpu_load import read_load
 from .power.meter import read_power
-from .review import review_carbon, review_controls, review_meter, review_tasks, span_of
+from .review import review_carbon, review_controls, review_meter, review_price, review_tasks, span_of
 from .scenarios import load_scenarios
 from .site import boundless_site, load_site
 from .span import checked_span, unless_far_from, with_shared_span
@@ -55,6 +56,9 @@ class Inputs:
     warnings: list[str] = field(default_factory=list)
     loads: pa.Table = field(default_factory=LOADS.empty_table)  # LOADS, sorted, one row a time.
     learned: Learned | None = None
+    gpu_loads: pa.Table = field(default_factory=GPU_LOADS.empty_table)  # Like `loads`.
+    gpu_readings: pa.Table = field(default_factory=GPU_READINGS.empty_table)
+    facility: pa.Table = field(default_factory=FACILITY.empty_table)  # FACILITY, sorted.
 
 
 def load_inputs(
@@ -87,7 +91,9 @@ def load_inputs(
         controls = read_controls(inputs.controls, inputs.timezone, site.topology, findings)
     work = Work() if workload is None else read_work(path, folder, site.topology, inputs, findings)
     tasks, extent = work.tasks, Extent.of(work.tasks)
-    metered, loads = _read_measured(tasks, folder, site.topology, settings, findings)
+    origin_ms = _origin_ms(tasks, folder, settings)
+    metered, loads = _read_measured(origin_ms, folder, site.topology, settings, findings)
+    facility = read_facility(inputs, origin_ms, findings)
     if len(tasks):
         recorded = findings.facts.get("recorded_starts", False)
         findings.warnings += review_tasks(tasks, extent, site.topology, recorded)
@@ -104,6 +110,7 @@ def load_inputs(
     hosts = site.topology.total_hosts if "topology" in findings.files else 0
     run_ms = checked_span(extent.reach_ms if len(tasks) else work_ms, readings, settings, hosts, str(path))
     findings.warnings += [*review_carbon(site, run_ms), *review_controls(controls, run_ms)]
+    findings.warnings += [*review_price(site, run_ms), *review_facility(facility, run_ms)]
     pa.default_memory_pool().release_unused()
     return Inputs(
         name=_site_name(path),
@@ -112,6 +119,7 @@ def load_inputs(
         tasks=tasks,
         readings=readings,
         loads=loads,
+        facility=facility,
         learned=learned,
         controls=controls,
         rejected=pa.concat_tables([REJECTED.empty_table(), *findings.rejected]),
@@ -158,15 +166,19 @@ def _read_scenarios(site: Site, folder: Folder, settings: Settings, findings: Fi
     return scenarios
 
 
+def _origin_ms(tasks: pa.Table, folder: Folder, settings: Settings) -> int:
+    """What the times of measurements count from, where they are small numbers."""
+    given_ms = settings.inputs.consumption_offset_ms
+    offset_ms = folder.consumption_offset_ms if given_ms is None else given_ms
+    start = settings.services.simulator.start or to_datetime(0)
+    return (pc.min(tasks["submission_ms"]).as_py() if len(tasks) else to_ms(start)) + offset_ms
+
+
 def _read_measured(
-    tasks: pa.Table, folder: Folder, topology: Topology, settings: Settings, findings: Findings
+    origin_ms: int, folder: Folder, topology: Topology, settings: Settings, findings: Findings
 ) -> tuple[pa.Table, pa.Table]:
     """The READINGS and the LOADS."""
     inputs, readings, loads = settings.inputs, READINGS.empty_table(), LOADS.empty_table()
-    given_ms = inputs.consumption_offset_ms
-    offset_ms = folder.consumption_offset_ms if given_ms is None else given_ms
-    start = settings.services.simulator.start or to_datetime(0)
-    origin_ms = (pc.min(tasks["submission_ms"]).as_py() if len(tasks) else to_ms(start)) + offset_ms
     known = topology if "topology" in findings.files else None
     if path := inputs.power or folder.consumption:
         findings.files["power"] = str(path)

@@ -164,6 +164,12 @@ def review_carbon(site: Site, run_ms: Span) -> Iterator[str]:
             )
 
 
+def review_price(site: Site, run_ms: Span) -> Iterator[str]:
+    if holes := site.price and site.price.holes(*run_ms):
+        longest = max(holes, key=lambda hole: hole[1] - hole[0])
+        yield f"the prices leave {counted(len(holes), 'gap')} in the run, the longest {between(longest)}"
+
+
 def review_controls(controls: pa.Table, run_ms: Span) -> Iterator[str]:
     times_ms = controls["time_ms"].to_numpy()
     if late := (times_ms > run_ms[1]).sum():

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from ...config.given_document import document_source
@@ -18,6 +19,7 @@ from ..parsing.findings import Findings
 from ..parsing.text import extension
 from .carbon import read_carbon
 from .node_classes import with_node_classes
+from .price import read_price
 
 
 def read_topology(path: Source) -> Topology:
@@ -52,9 +54,18 @@ def load_site(
     names_none = not any(cluster.carbon_trace_path for cluster in topology.clusters)
     if carbon := inputs.carbon or (folder_carbon if names_none else None):
         findings.files["carbon"] = str(carbon)
-        return Site(topology, dict.fromkeys(topology.cluster_names(), read_carbon(carbon, inputs, findings)))
-    beside = source.parent if isinstance(source, Path) else Path()
-    return with_named_traces(topology, [folder, beside] if folder else [beside], inputs, findings)
+        site = Site(topology, dict.fromkeys(topology.cluster_names(), read_carbon(carbon, inputs, findings)))
+    else:
+        beside = source.parent if isinstance(source, Path) else Path()
+        site = with_named_traces(topology, [folder, beside] if folder else [beside], inputs, findings)
+    return with_price_and_pue(site, inputs, findings)
+
+
+def with_price_and_pue(site: Site, inputs: InputSettings, findings: Findings) -> Site:
+    if inputs.price:
+        findings.files["price"] = str(inputs.price)
+    price = read_price(inputs.price, inputs, findings) if inputs.price else None
+    return replace(site, price=price, pue=inputs.pue)
 
 
 def boundless_site(carbon: str | Path | None, inputs: InputSettings, findings: Findings) -> Site:
@@ -68,7 +79,8 @@ def boundless_site(carbon: str | Path | None, inputs: InputSettings, findings: F
     }
     topology = Topology.model_validate({"clusters": [{"hosts": [host]}]})
     names = topology.cluster_names()
-    return Site(topology, dict.fromkeys(names, read_carbon(carbon, inputs, findings)) if carbon else {})
+    site = Site(topology, dict.fromkeys(names, read_carbon(carbon, inputs, findings)) if carbon else {})
+    return with_price_and_pue(site, inputs, findings)
 
 
 def with_named_traces(

@@ -16,6 +16,7 @@ _UNIT = re.compile(
     r"[(\[]?([kM]?(W|Wh|J|VA)|[mk]?[sBVA]|k?(?i:var)h?|M?Hz|%|-|.?C"
     r"|g ?CO.*|.+/[kM]Wh|UTC.*|[yYdD]{2}.*)?[)\]]?"
 )
+_AREA_LABEL = re.compile(r"BZN\|[\w() -]+")  # ENTSO-E ends its header with one, above no cells.
 
 IsKeyName = Callable[[str], bool]
 
@@ -35,6 +36,7 @@ def layout_of(text: str, source: str, is_key_name: IsKeyName) -> Layout:
     rows = [_cells(line, separator) for line in head]
     require_width(max(sum(map(bool, row)) for row in rows), source)
     names, header_line, skipped = _header(rows, is_key_name)
+    names = [*names[:-1], ""] if _AREA_LABEL.fullmatch(names[-1]) else names
     widths = Counter(len(row) for row in rows[skipped:] if len(row) > 1 and any(row))
     width = max(widths, key=lambda width: (widths[width], width == len(names)), default=len(names))
     width = max(width, len(names) - next((n for n, name in enumerate(reversed(names)) if name), 0))

@@ -2,35 +2,17 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 from dateutil import parser
 from numpy.typing import NDArray
 
 from ...models import limits
-from ...models.errors import InputError, suggestion
-from ...models.units import DAY_MS, MINUTE_MS, to_datetime, to_ms
+from ...models.errors import InputError
+from ...models.site.zones import QUARTER_MS, zone_named
+from ...models.units import DAY_MS, to_datetime, to_ms
 
 DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+,? )?(\d{1,2})([-/.]) ?(\d{1,2})[-/.] ?(?:\d{4}|\d{2})(?!\d)")
-_OFFSET = re.compile(r"(?:UTC|GMT)?\s*([-+])([01]?\d)(?::?([0-5]\d))?", re.IGNORECASE)
-_STEP_MS = 15 * MINUTE_MS  # Every zone changes its clocks on a quarter of an hour.
-
-
-def zone_named(name: str) -> tzinfo:
-    name = name.strip()
-    if name.upper() in ("UTC", "Z", "GMT"):
-        return UTC
-    if offset := _OFFSET.fullmatch(name):
-        size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return timezone(size if offset[1] == "+" else -size)
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        known = {zone.lower(): zone for zone in sorted(available_timezones())}
-    if name.lower() in known:
-        return ZoneInfo(known[name.lower()])
-    raise InputError(f"--timezone: there is no time zone {name!r}; {suggestion(name, known.values())}")
 
 
 def from_wall_clock(
@@ -46,7 +28,7 @@ def from_wall_clock(
     midnights_ms = known_ms // DAY_MS * DAY_MS
     offsets_ms = _offsets_ms(midnights_ms, zone)
     changing = (offsets_ms != _offsets_ms(midnights_ms + DAY_MS, zone)).any(axis=0)
-    offsets_ms[:, changing] = _offsets_ms(known_ms[changing] // _STEP_MS * _STEP_MS, zone)
+    offsets_ms[:, changing] = _offsets_ms(known_ms[changing] // QUARTER_MS * QUARTER_MS, zone)
     return wall_ms - offsets_ms[0], wall_ms - offsets_ms[1]
 
 

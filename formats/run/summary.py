@@ -1,13 +1,16 @@
 """`summary.json`: a run's totals and scores, and each scenario beside its reference."""
 
 from ...models.outputs import results
-from . import caveats, meter_caveats
+from . import caveats, cost_caveats, meter_caveats
 from .figures import SCORES, Figures, figures_of
 from .reader import Run
 from .recent_waiting import RecentWaiting
 from .scenario_summary import scenario_figures
 
-_NO_TOTALS = ("start", "end", "energy_kwh", "carbon_kg", "carbon_coverage", "peak_power_w", "finish_time")
+_NO_TOTALS = (
+    *("start", "end", "energy_kwh", "carbon_kg", "carbon_coverage", "peak_power_w", "finish_time"),
+    *("job_energy_kwh", "metered_energy_kwh", "facility_kwh", "cost", "currency", "price_coverage"),
+)
 _NO_COUNTS = ("tasks_completed", "tasks_terminated", "tasks_skipped", "records_rejected")
 
 
@@ -29,7 +32,8 @@ def summarise(run: Run, waiting: RecentWaiting | None = None) -> Figures:
         caps_w = run.table(results.NODES, ["cap_watts"])["cap_watts"]
         notes += caveats.site_notes(summary, controlled=caps_w.null_count < len(caps_w))
         warnings += totals["warnings"] + caveats.site_warnings(summary) + meter_caveats.warnings(summary)
-        notes += meter_caveats.notes(summary, run.settings)
+        warnings += cost_caveats.warnings(summary)
+        notes += [*meter_caveats.notes(summary, run.settings), *cost_caveats.notes(summary)]
     for key in ("first_alerts", "meter_warnings"):  # The warnings have them.
         summary.pop(key, None)
     scenarios = {name: scenario_figures(run, name, summary, waiting) for name in run.scenario_names}

@@ -6,6 +6,7 @@ from ..calibration.curve_model.plausible import Plausible
 from ..codec import stored
 from ..simulator.hardware.curves import Curves
 from ..simulator.hardware.fleet import Fleet
+from ..site.plant import Plant
 
 
 @stored
@@ -18,3 +19,4 @@ class ModelPeriod:
     curves: Curves
     plausible: Plausible | None = None  # As of the period's end.
     inherited: bool = False  # The curves are another run's, frozen.
+    plant: Plant | None = None  # As learned from the facility's meter, if there is one.

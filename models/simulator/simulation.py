@@ -13,6 +13,7 @@ from ..jit import Array
 from ..outputs import results
 from ..outputs.results import RowCollector
 from ..rules import TwinSpec
+from ..site.plant import Plant
 from ..site.site import Site
 from ..units import DAY_MS
 from ..windowing.time_grid import TimeGrid
@@ -23,6 +24,7 @@ from .hardware.curves import Curves
 from .hardware.fleet import Fleet
 from .idle_tail import idle_tail
 from .layout import COMPLETED, MILLICORES, NEVER, RUNNING, TERMINATED, UPCOMING, WAITING
+from .power.facility import FacilitySeries, rate_changes
 from .power.integration import HOST_POWER, PowerSeries, integrate_power
 from .power.sampling import Sampler
 from .simulator import Simulator
@@ -115,16 +117,25 @@ class Simulation:
         return replace(trace, end_ms=min(end_ms, until_ms))
 
     def record(
-        self, trace: Trace, curves: Curves, times_ms: Array, collector: RowCollector
+        self,
+        trace: Trace,
+        curves: Curves,
+        times_ms: Array,
+        collector: RowCollector,
+        plant: Plant | None = None,
     ) -> tuple[dict[str, Array], PowerSeries]:
-        """Adds the block's rows, but for the site's samples. The series also has marks at `times_ms`."""
+        """Adds the block's rows, but for the site's samples. The series also has marks at `times_ms`.
+
+        Without a `plant`, the site's own PUE gives the facility's power.
+        """
         fleet, totals, begin_ms, end_ms = self.fleet, self.totals, trace.begin_ms, trace.end_ms
         samples_ms = self.time_grid.samples(begin_ms, end_ms)
-        carbon_ms = [carbon.changes(begin_ms, end_ms) for carbon in fleet.carbon.values()]
+        plant = plant or Plant.of_pue(fleet.site.pue)
         snapshots_ms = samples_ms if self.spec.hosts_table else None
-        marks_ms = np.concatenate([samples_ms, times_ms, *carbon_ms])
+        marks_ms = np.concatenate([samples_ms, times_ms, rate_changes(fleet, plant, begin_ms, end_ms)])
         series = integrate_power(trace, curves, marks_ms, itemised=True, snapshots_ms=snapshots_ms)
-        samples = self.sampler.sample(fleet, series, samples_ms, collector)
+        facility = FacilitySeries.of(series, plant, begin_ms)
+        samples = self.sampler.sample(fleet, series, facility, samples_ms, collector)
 
         self.simulator.backlog.tasks["energy_j"] = series.task_energy_j
         self._add_service_rows(trace, samples_ms, collector)
@@ -140,6 +151,9 @@ class Simulation:
         totals.add_ended(tasks, table)
         totals.add_series(series, fleet, self.simulator.rules.contention == "stretch")
         totals.add_coverage(fleet, begin_ms, end_ms)
+        totals.add_facility(facility, series)
+        if fleet.site.price:
+            totals.add_cost(fleet.site.price, samples["cost"], begin_ms, end_ms)
         if fleet.carbon:
             totals.carbon_g = (totals.carbon_g or 0.0) + float(samples["carbon_emission"].sum())
         if len(samples_ms):
@@ -148,7 +162,7 @@ class Simulation:
             self.last_hosts = series.hosts
         return samples, series
 
-    def latest(self, curves: Curves) -> dict[str, Any]:
+    def latest(self, curves: Curves, plant: Plant | None = None) -> dict[str, Any]:
         """The tables that describe the present, by path."""
         end_ms = self.totals.end_ms
         tables = {results.RUNNING_TASKS: rows.running_tasks(self.simulator)}
@@ -156,7 +170,9 @@ class Simulation:
             columns = rows.host_columns(self.simulator, np.array([end_ms]), self.last_hosts)
             tables[results.NODES] = table_of(results.SCHEMAS[results.NODES], **columns)
         if self.ended:
-            tables[results.IDLE_TAIL] = idle_tail(self.simulator, curves, end_ms)
+            tables[results.IDLE_TAIL] = idle_tail(
+                self.simulator, curves, end_ms, plant or Plant.of_pue(self.fleet.site.pue)
+            )
         return tables
 
     def _add_service_rows(self, trace: Trace, samples_ms: Array, collector: RowCollector) -> None:

@@ -7,9 +7,11 @@ import pyarrow as pa
 
 from ..codec import stored
 from ..jit import Array
+from ..site.price import PriceTrace
 from ..units import SECOND_MS
 from .hardware.fleet import Fleet
 from .layout import COMPLETED, SKIPPED, TERMINATED
+from .power.facility import FacilitySeries
 from .power.integration import PowerSeries
 
 
@@ -36,6 +38,11 @@ class Totals:
     classes: dict[str, dict[str, float]] = field(default_factory=dict)
     still_running: int = 0  # Of `completed`: their record was played to its end, but they had not ended.
     cut_off: int = 0  # Waiting or running when the run stopped.
+    cooling_j: float = 0.0  # What the facility drew besides `energy_j`.
+    facility_covered_ms: int = 0
+    cost: float | None = None  # Of the time that had a price.
+    price_covered_ms: int | None = None  # None for a site without prices.
+    currency: str | None = None
 
     def add_series(self, series: PowerSeries, fleet: Fleet, stretch: bool) -> None:
         hosts = series.hosts
@@ -53,6 +60,16 @@ class Totals:
         for name, share in zip(fleet.clusters, shares.tolist(), strict=True):
             if name in fleet.carbon:
                 self.carbon_covered_ms += share * fleet.carbon[name].covered_ms(begin_ms, end_ms)
+
+    def add_facility(self, facility: FacilitySeries, series: PowerSeries) -> None:
+        self.cooling_j += float((facility.energy_j - series.energy_j).sum())
+        self.facility_covered_ms += facility.known_ms
+
+    def add_cost(self, price: PriceTrace, costs: Array, begin_ms: int, end_ms: int) -> None:
+        self.currency = price.currency
+        self.price_covered_ms = (self.price_covered_ms or 0) + price.covered_ms(begin_ms, end_ms)
+        if not np.isnan(costs).all():
+            self.cost = (self.cost or 0.0) + float(np.nansum(costs))
 
     def add_submitted(self, classes: pa.ChunkedArray) -> None:
         for entry in classes.value_counts().to_pylist():

@@ -4,19 +4,23 @@ from dataclasses import dataclass, field
 
 from ..codec import stored
 from .carbon import CarbonTrace
+from .price import PriceTrace
 from .topology import Topology
 
 
 @stored
 @dataclass(frozen=True)
 class Site:
-    """A topology with the carbon traces of its clusters."""
+    """A topology with the carbon traces of its clusters, and what its electricity costs."""
 
     topology: Topology
     carbon: dict[str, CarbonTrace] = field(default_factory=dict)  # By `Topology.cluster_names()`.
+    price: PriceTrace | None = None
+    pue: float | None = None
 
     def same_as(self, other: "Site") -> bool:
-        return self.topology.model_dump() == other.topology.model_dump() and self.carbon == other.carbon
+        mine, theirs = ((s.topology.model_dump(), s.carbon, s.price, s.pue) for s in (self, other))
+        return mine == theirs
 
 
 @stored

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from .console import show, show_findings
+from .scenario_digest import show_scenarios
 
 if TYPE_CHECKING:
     from ...formats.run.reader import Run
@@ -18,7 +19,7 @@ def show_summary(run: "Run") -> None:
         show(f"{label:<10}{text}")
     if summary["scenarios"]:
         show()
-        _show_scenarios(summary["scenarios"])
+        show_scenarios(summary["scenarios"])
     notes, warnings = _findings(summary, "notes"), _findings(summary, "warnings")
     if notes or warnings:
         show()
@@ -35,7 +36,11 @@ def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
         return
     yield "Span", f"{summary['start']} to {summary['end']}"
     yield "Energy", f"{_amount(summary['energy_kwh'])} kWh"
+    if facility_kwh := summary.get("facility_kwh"):
+        yield "Facility", f"{_amount(facility_kwh)} kWh, a PUE of {facility_kwh / summary['energy_kwh']:.2f}"
     yield "Carbon", _carbon(summary)
+    if summary.get("price_coverage") is not None:
+        yield "Cost", _cost(summary)
     yield "Peak", f"{_amount((summary['peak_power_w'] or 0) / 1000)} kW"
     yield "MAPE", _scores(summary)
     if summary.get("mape_model") is not None and summary["calibration"] != "off":
@@ -65,6 +70,15 @@ def _carbon(summary: Figures) -> str:
     return f"{_amount(summary['carbon_kg'])} kg{caveat}"
 
 
+def _cost(summary: Figures) -> str:
+    if summary["cost"] is None:
+        return "unknown, since no hour of the run has a price"
+    caveat = (
+        f" (the prices cover {summary['price_coverage']:.1%} of the run)" if summary["unpriced_hours"] else ""
+    )
+    return f"{summary['cost']:,.2f} {summary['currency'] or ''}".rstrip() + caveat
+
+
 def _scores(summary: Figures) -> str:
     if summary["mape"] is None:
         return "unknown without meter readings (--power)"
@@ -73,41 +87,6 @@ def _scores(summary: Figures) -> str:
     frozen = summary["calibration"] == "off" and summary.get("learned_from")
     method = f"the frozen curves of {frozen}" if frozen else f"calibration {summary['calibration']}"
     return f"{summary['mape']:.2f} % with {method} ({beside})"
-
-
-def _show_scenarios(scenarios: dict[str, Figures]) -> None:
-    rows = [["Scenario", "Energy", "Carbon", "Peak", "Finish", "Mean wait", "Slowdown", "Tasks lost"]]
-    for name, figures in scenarios.items():
-        rows.append([name, *_cells(figures, figures["difference"])])
-        ranges = figures.get("ranges") or {}
-        if any(ranges.values()):
-            bounds = ({key: each and each[side] for key, each in ranges.items()} for side in range(2))
-            rows += [
-                [label, *_cells(figures, each)]
-                for label, each in zip(["  from", "  to"], bounds, strict=True)
-            ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        show("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
-    show("Each is the difference from the unchanged site, for the same work, with its 90 % range.")
-
-
-def _cells(figures: Figures, difference: Figures) -> list[str]:
-    reference = figures["reference"]
-    shares = (
-        _signed(100 * difference[key] / reference[key] if reference[key] and figures[key] else None, "%")
-        for key in ("energy_kwh", "carbon_kg", "peak_power_w")
-    )
-    delays = (
-        _signed(None if difference[key] is None else difference[key] / 60, "min")
-        for key in ("finish_time_s", "wait_mean_s")
-    )
-    slowdown = _signed(difference["slowdown_mean"], "", digits=2)
-    return [*shares, *delays, slowdown, _signed(difference["tasks_terminated"], "", digits=0)]
-
-
-def _signed(value: float | None, unit: str, digits: int = 1) -> str:
-    return "-" if value is None else f"{value:+z,.{digits}f} {unit}".rstrip()
 
 
 def _findings(summary: Figures, kind: str) -> list[str]:

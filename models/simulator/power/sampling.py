@@ -1,6 +1,6 @@
-"""Power, energy and carbon on the sample grid, for each cluster and for the site."""
+"""Power, energy, carbon and cost on the sample grid, for each cluster and for the site."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -8,9 +8,11 @@ import pyarrow as pa
 from ...codec import stored
 from ...jit import Array
 from ...outputs.results import CLUSTERS, RowCollector
+from ...site.price import PriceTrace
 from ...units import JOULES_PER_KWH
 from ...windowing.time_grid import TimeGrid
 from ..hardware.fleet import Fleet
+from .facility import FacilitySeries
 from .integration import PowerSeries
 from .playback import Accumulator
 
@@ -24,6 +26,8 @@ class Sampler:
     site: Accumulator  # Joules and grams.
     energy: Accumulator  # By cluster.
     carbon: Accumulator
+    # The cost, and how many marks had a price.
+    cost: Accumulator = field(default_factory=lambda: Accumulator(0, np.zeros(2)))
 
     @classmethod
     def empty(cls, time_grid: TimeGrid, fleet: Fleet) -> "Sampler":
@@ -36,15 +40,20 @@ class Sampler:
             accumulator.carried = np.array([carried.get(name, 0.0) for name in new])
 
     def sample(
-        self, fleet: Fleet, series: PowerSeries, times_ms: Array, collector: RowCollector
+        self,
+        fleet: Fleet,
+        series: PowerSeries,
+        facility: FacilitySeries,
+        times_ms: Array,
+        collector: RowCollector,
     ) -> dict[str, Array]:
-        """Adds the clusters' rows, and returns the site's columns. Carbon changes must be among the marks."""
+        """Adds the clusters' rows, and returns the site's columns. `rate_changes` must be among the marks."""
         marks_ms, rows = series.marks_ms, np.searchsorted(series.marks_ms, times_ms)
         traced = np.array([name in fleet.carbon for name in fleet.clusters])
         intensity = np.zeros_like(series.power_w)
         for cluster in np.flatnonzero(traced):
             intensity[:, cluster] = fleet.carbon[fleet.clusters[cluster]].just_before(marks_ms)
-        grams = series.energy_j * intensity / JOULES_PER_KWH
+        grams = facility.energy_j * intensity / JOULES_PER_KWH
         power_w, intensity = series.power_w[rows], intensity[rows]
         collector.add(
             CLUSTERS,
@@ -67,6 +76,19 @@ class Sampler:
             if traced.any()
             else unknown,
             "carbon_emission": sums[:, 1] if traced.any() else unknown,
+            "facility_power": facility.power_w[rows],
+            **self._costs(fleet.site.price, marks_ms, facility, times_ms),
+        }
+
+    def _costs(
+        self, price: PriceTrace | None, marks_ms: Array, facility: FacilitySeries, times_ms: Array
+    ) -> dict[str, Array]:
+        per_kwh = price.just_before(marks_ms) if price else np.full(len(marks_ms), np.nan)
+        cost = np.nan_to_num(per_kwh) * facility.energy_j.sum(1) / JOULES_PER_KWH
+        sums, _ = self.cost.cut(marks_ms, np.column_stack([cost, ~np.isnan(per_kwh)]), times_ms)
+        return {
+            "price": per_kwh[np.searchsorted(marks_ms, times_ms)],
+            "cost": np.where(sums[:, 1] > 0, sums[:, 0], np.nan),
         }
 
 
