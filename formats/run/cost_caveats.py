@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..parsing.findings import counted
 from .figures import Figures
 
 
@@ -12,6 +13,11 @@ def notes(summary: Figures) -> Iterator[str]:
 
 def warnings(figures: Figures) -> Iterator[str]:
     """For the site, or for a scenario."""
+    if ignored := (figures.get("facility") or {}).get("ignored"):
+        yield (
+            f"{counted(ignored, 'reading')} of the facility lay far below IT power or over ten times "
+            "above it, and taught nothing; its meter must include the hosts, and state its unit"
+        )
     if hours := figures["unpriced_hours"]:
         yield (
             f"there is no price for {hours:,.4g} h of the run ({1 - figures['price_coverage']:.1%}), and the "

@@ -127,6 +127,11 @@ class Run:
         return self.table(results.ENDED_TASKS)
 
     @property
+    def jobs(self) -> pa.Table:
+        """Each run of a job, with its energy, carbon and cost."""
+        return self.table(results.JOB_RUNS)
+
+    @property
     def hosts(self) -> pa.Table:
         return self.table(results.HOSTS)
 

@@ -18,7 +18,13 @@ from .damage import BLANK_CHECKSUM, REPAIR, DamagedFile, missing, parsing, verif
 
 # Part of the format, since a resumed stream finds its rows by them. Each window writes a segment anew.
 SEGMENT_ROWS = 16_384
-_OTHER_SEGMENT_ROWS = {results.ENDED_TASKS: 4_096, results.TOPOLOGIES: 256, results.HOSTS: 262_144}
+_OTHER_SEGMENT_ROWS = {
+    results.ENDED_TASKS: 4_096,
+    results.TOPOLOGIES: 256,
+    results.HOSTS: 262_144,
+    results.JOB_RUNS: 4_096,
+    results.SITE_MINUTES: 4_096,
+}
 _NAME = re.compile(r"\d{12}\.parquet")
 
 

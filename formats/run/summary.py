@@ -28,7 +28,7 @@ def summarise(run: Run, waiting: RecentWaiting | None = None) -> Figures:
     }
     notes, warnings = metadata.get("notes", []), metadata.get("warnings", [])
     if totals:
-        summary |= figures_of(run, totals, waiting) | totals["counts"]
+        summary |= figures_of(run, totals, waiting) | totals["counts"] | _of_the_books(totals)
         caps_w = run.table(results.NODES, ["cap_watts"])["cap_watts"]
         notes += caveats.site_notes(summary, controlled=caps_w.null_count < len(caps_w))
         warnings += totals["warnings"] + caveats.site_warnings(summary) + meter_caveats.warnings(summary)
@@ -41,4 +41,17 @@ def summarise(run: Run, waiting: RecentWaiting | None = None) -> Figures:
         "notes": notes,
         "warnings": list(dict.fromkeys(warnings)),
         "scenarios": {name: figures for name, figures in scenarios.items() if figures},
+    }
+
+
+def _of_the_books(totals: Figures) -> Figures:
+    ledger = totals.get("ledger") or {}
+    metered_kwh = ledger.get("metered_kwh") or None
+    return {
+        "metered_energy_kwh": metered_kwh,
+        "metered_share": metered_kwh and min(metered_kwh / ledger["energy_kwh"], 1.0),
+        "billed_energy_kwh": ledger.get("energy_kwh"),
+        "idle_gpu_kwh": ledger.get("idle_gpu_kwh"),
+        "jobs_by_basis": ledger.get("bases"),
+        "facility": totals.get("facility"),
     }

@@ -26,17 +26,23 @@ HOSTS = "simulator/hosts.parquet"
 CONTROLS_APPLIED = "simulator/controls.parquet"
 COMPARED_READINGS = "comparison/readings.parquet"
 COMPARED_NODES = "comparison/nodes.parquet"
+COMPARED_FACILITY = "comparison/facility.parquet"
 WINDOWS = "comparison/windows.parquet"
 ALERTS = "comparison/alerts.parquet"
 CALIBRATIONS = "calibrator/agg_results.parquet"
 TOPOLOGIES = "calibrator/topologies.parquet"
 REJECTED_RECORDS = "rejected.parquet"
 FORECASTS = "forecast/power.parquet"
+JOB_RUNS = "accounting/jobs.parquet"
+JOB_HOURS = "accounting/job_hours.parquet"
+SITE_MINUTES = "accounting/site_minutes.parquet"
+SLURM_SCALES = "accounting/slurm_scales.parquet"
 # These hold the latest state, and are replaced rather than extended.
 RUNNING_TASKS = "simulator/running.parquet"
 NODES = "simulator/nodes.parquet"
 IDLE_TAIL = "simulator/idle.parquet"
 LATEST_FORECAST = "forecast/latest.parquet"
+OPEN_HOUR = "accounting/open_hour.parquet"
 PLAUSIBLE_CURVES = "calibrator/plausible.parquet"
 SIMULATOR_TOTALS = "simulator/totals.json"
 COMPARISON_TOTALS = "comparison/totals.json"
@@ -68,6 +74,12 @@ _FORECAST = _schema(
     carbon_emission=_REAL,
     cost=_REAL,
 )
+# What follows from energy. Each is null where it is not known; `cost` leaves out `unpriced_kwh`.
+CHARGES = ("energy_kwh", "facility_kwh", "carbon_kg", "cost", "unpriced_kwh")
+_OWNERS = dict.fromkeys(["job_id", "user", "account", "partition"], _TEXT)
+_USE = dict.fromkeys(["core_hours", "gpu_hours", *CHARGES, "metered_kwh", "idle_gpu_kwh"], _REAL)
+_JOB_HOURS = _schema(timestamp=_TIME, start=_TIME, end=_TIME, run=_TEXT, **_OWNERS, **_USE)
+
 SCHEMAS = {
     SAMPLES: _schema(
         timestamp=_TIME,
@@ -125,6 +137,7 @@ SCHEMAS = {
     COMPARED_NODES: _schema(
         timestamp=_TIME, node=_TEXT, metered_kwh=_REAL, model_kwh=_REAL, cpu_load=_REAL, metered_share=_REAL
     ),
+    COMPARED_FACILITY: _schema(timestamp=_TIME, actual_power=_REAL, facility_power=_REAL, it_power=_REAL),
     WINDOWS: _schema(run_number=_WHOLE, timestamp=_TIME, mape=_REAL, bias=_REAL, readings=_WHOLE),
     ALERTS: _schema(timestamp=_TIME, end=_TIME, kind=_TEXT, message=_TEXT, node=_TEXT),
     CALIBRATIONS: _schema(
@@ -157,8 +170,19 @@ SCHEMAS = {
     PLAUSIBLE_CURVES: PLAUSIBLE,
     FORECASTS: _FORECAST,
     LATEST_FORECAST: _FORECAST,
+    JOB_RUNS: _schema(
+        **_OWNERS, nodes=_TEXT, submit=_TIME, start=_TIME, end=_TIME, state=_TEXT, **_USE, basis=_TEXT
+    ),
+    JOB_HOURS: _JOB_HOURS,
+    OPEN_HOUR: _JOB_HOURS,
+    SITE_MINUTES: _schema(
+        timestamp=_TIME,
+        start=_TIME,
+        **dict.fromkeys([*CHARGES, "metered_kwh", *(f"hosts_{name}" for name in CHARGES)], _REAL),
+    ),
+    SLURM_SCALES: _schema(timestamp=_TIME, run=_TEXT, scale=_REAL),
 }
-LATEST_TABLES = (RUNNING_TASKS, NODES, IDLE_TAIL, PLAUSIBLE_CURVES, LATEST_FORECAST)
+LATEST_TABLES = (RUNNING_TASKS, NODES, IDLE_TAIL, PLAUSIBLE_CURVES, LATEST_FORECAST, OPEN_HOUR)
 SCENARIO_TABLES = (SAMPLES, CLUSTERS, SERVICE, ENDED_TASKS)
 SITE_TABLES = tuple(path for path in SCHEMAS if path not in (*LATEST_TABLES, HOSTS))
 CALIBRATOR = "calibrator"  # The `source` of a topology that the twin made itself.

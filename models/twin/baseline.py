@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
+from ..accounting.ledger import Ledger
 from ..calibration.interface import Calibration, Method, PlayedBlock
 from ..calibration.methods import METHODS, Uncalibrated
 from ..calibration.prediction.predictor import Predictor
 from ..codec import stored
+from ..facility.learner import FacilityLearner
 from ..forecast.forecaster import Forecaster
 from ..jit import Array
 from ..metering.block import Block
@@ -28,6 +30,7 @@ from ..simulator.power.by_host import GUESSED_SHARE
 from ..simulator.simulation import Simulation
 from ..site.hostlist import abridged
 from ..site.learned import Learned
+from ..site.plant import Plant
 from ..site.site import Site, SiteChange
 from ..units import DAY_MS, HOUR_MS
 from ..windowing.time_grid import TimeGrid
@@ -47,12 +50,14 @@ class SpanResults:
 
     def periods(self) -> list[ModelPeriod]:
         """One for each stretch with the same hardware: a scenario need not stop where the baseline did."""
-        stretches = (list(blocks) for _, blocks in groupby(self.blocks, lambda period: id(period.fleet)))
+        runs = groupby(self.blocks, lambda period: (id(period.fleet), period.plant is None))
+        stretches = (list(blocks) for _, blocks in runs)
         return [
             replace(
                 blocks[0],
                 curves=Curves.joined([period.curves for period in blocks]),
                 plausible=blocks[-1].plausible,
+                plant=blocks[0].plant and Plant.joined([period.plant for period in blocks if period.plant]),
             )
             for blocks in stretches
         ]
@@ -69,6 +74,9 @@ class Baseline:
     loads_seen: dict[str, list[float]] = field(default_factory=dict)
     meters: Meters = field(default_factory=Meters)
     forecaster: Forecaster = field(default_factory=Forecaster)
+    ledger: Ledger = field(default_factory=Ledger)
+    facility: FacilityLearner | None = None  # From the first row of its meter or the weather on.
+    plant: Plant | None = None  # Over the latest block.
 
     @classmethod
     def begin(
@@ -96,6 +104,7 @@ class Baseline:
             self.calibrator.block_end(simulation, span),
             self.meters.block_end(span, simulation.time_grid, simulation.now_ms),
             self._silence_edge(span),
+            self._facility_edge(span),
             *(change.from_ms or 0 for change in span.sites),
         )
         for played in self.calibrator.play(simulation, span, until_ms, self.meters):
@@ -118,7 +127,12 @@ class Baseline:
 
     def totals(self) -> dict[str, Any]:
         """What the summary needs besides the simulation's totals."""
-        return {"evidence": self.evidence(), "forecast": self.forecaster.scores()}
+        return {
+            "evidence": self.evidence(),
+            "forecast": self.forecaster.scores(),
+            "facility": self.facility and self.facility.scores(),
+            "ledger": self.ledger.totals(),
+        }
 
     def evidence(self) -> dict[str, Any]:
         """What the curves rest on, for the summary's notes."""
@@ -146,7 +160,8 @@ class Baseline:
         calibrated = self.calibrator.topology()
         configured = self.site.topology.as_written()
         return (
-            self.simulation.latest(self.curves())
+            self.simulation.latest(self.curves(), self.plant)
+            | self.ledger.latest()
             | self.forecaster.latest()
             | {
                 results.CONFIGURED_TOPOLOGY: configured,
@@ -167,11 +182,27 @@ class Baseline:
             return time_grid.edge_at_or_after(int(ahead.times_ms[heard - 1]))
         return time_grid.edge_at_or_before(int(ahead.times_ms[0]) - 1) if len(is_gap) else NEVER
 
+    def _facility_edge(self, span: Span) -> int:
+        """The learner begins with the window of its first row, wherever the input was cut."""
+        if self.facility or not len(span.facility):
+            return NEVER
+        return self.simulation.time_grid.edge_at_or_before(span.facility["time_ms"][0].as_py() - 1)
+
+    def _learn_plant(self, span: Span, played: PlayedBlock, collector: RowCollector) -> None:
+        trace, block, result, _ = played
+        if self._facility_edge(span) < trace.end_ms:
+            self.facility = FacilityLearner.begin(trace.begin_ms)
+        if self.facility:
+            self.plant = self.facility.play(span.facility, trace, result.curves, block, collector)
+
     def _record(self, span: Span, played: PlayedBlock, gathered: SpanResults) -> None:
         trace, block, result, _ = played
         tasks_before, backlog = self.simulation.tasks_seen[0], self.simulation.simulator.backlog
         tasks, labels = backlog.tasks, backlog.labels
-        samples, series = self.simulation.record(trace, result.curves, block.times_ms, gathered.collector)
+        self._learn_plant(span, played, gathered.collector)
+        samples, series = self.simulation.record(
+            trace, result.curves, block.times_ms, gathered.collector, self.plant
+        )
         nodes = self.meters.model_of_nodes(
             trace, block, result.curves, self.simulation.ended, self.learns, gathered.collector
         )
@@ -192,10 +223,13 @@ class Baseline:
             samples | powers,
             gathered.readings[-1],
         )
+        self.ledger.add(recorded, self.plant or Plant.of_pue(trace.fleet.site.pue), gathered.collector)
         if self.simulation.spec.forecast_ms:
             gathered.alerts += self.forecaster.add(recorded, gathered.collector)
         inherited = not self.learns and played.uncalibrated is not None
-        gathered.blocks.append(ModelPeriod(trace.begin_ms, trace.fleet, curves, inherited=inherited))
+        gathered.blocks.append(
+            ModelPeriod(trace.begin_ms, trace.fleet, curves, inherited=inherited, plant=self.plant)
+        )
         if self.learns and len(block.times_ms):
             for key, seconds in zip(trace.fleet.types, series.busy_s, strict=True):
                 self.loads_seen[key] = (seconds + self.loads_seen.get(key, 0.0)).tolist()

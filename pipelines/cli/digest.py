@@ -36,6 +36,11 @@ def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
         return
     yield "Span", f"{summary['start']} to {summary['end']}"
     yield "Energy", f"{_amount(summary['energy_kwh'])} kWh"
+    if metered_kwh := summary.get("metered_energy_kwh"):
+        yield (
+            "",
+            f"{_amount(metered_kwh)} kWh by the meters, which cover {summary['metered_share']:.1%} of it",
+        )
     if facility_kwh := summary.get("facility_kwh"):
         yield "Facility", f"{_amount(facility_kwh)} kWh, a PUE of {facility_kwh / summary['energy_kwh']:.2f}"
     yield "Carbon", _carbon(summary)
@@ -45,6 +50,8 @@ def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
     yield "MAPE", _scores(summary)
     if summary.get("mape_model") is not None and summary["calibration"] != "off":
         yield "", f"{summary['mape_model']:.2f} % for the model alone, on which what-if answers rest"
+    if (scores := summary.get("facility")) and scores["mape"] is not None:
+        yield "", f"{scores['mape']:.2f} % for the facility (persistence {scores['mape_persistence']:.2f} %)"
     counts = (f"{summary[f'tasks_{state}']:,} {state}" for state in ("completed", "terminated", "skipped"))
     unfinished = {state: summary.get(f"tasks_{state}") for state in ("still_running", "cut_off")}
     more = (f"{count:,} {state.replace('_', ' ')}" for state, count in unfinished.items() if count)

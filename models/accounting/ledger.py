@@ -1,0 +1,126 @@
+"""The books of a site. Whole minutes are settled as soon as the meters that are at work have passed them."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..codec import stored
+from ..facility.readings import meter_rows
+from ..inputs.tables import rows_between
+from ..metering.recorded_block import RecordedBlock
+from ..outputs import results
+from ..outputs.results import RowCollector
+from ..site.plant import Plant
+from ..units import DAY_MS, HOUR_MS, MINUTE_MS
+from .job_runs import JobRuns
+from .meter_log import Levels, MeterLog
+from .site_minutes import site_minutes
+from .stretch import Stretch
+from .sums import whole
+from .usage import USAGE, merged
+
+_MOST_WAITING_CELLS = 1_000_000  # Of hosts and readings, before they are settled within a span.
+_PUBLIC = results.SCHEMAS[results.JOB_HOURS].names
+
+
+@stored
+@dataclass
+class Ledger:
+    start_ms: int | None = None  # After the run's own start where an earlier format began it.
+    settled_ms: int = 0
+    stretches: list[Stretch] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)
+    clusters: list[str] = field(default_factory=list)
+    power: MeterLog = field(default_factory=MeterLog)  # The site's meter, and then each host's.
+    facility: MeterLog = field(default_factory=MeterLog)
+    open_hour: Annotated[pa.Table, USAGE] = field(default_factory=USAGE.empty_table)
+    runs: JobRuns = field(default_factory=JobRuns)
+    sums: dict[str, float] = field(default_factory=dict)
+
+    def add(self, recorded: RecordedBlock, plant: Plant, collector: RowCollector) -> None:
+        trace, simulation = recorded.trace, recorded.simulation
+        self._follow_fleet(recorded, collector)
+        self._add_readings(recorded)
+        if self.start_ms is None:
+            self.start_ms = self.settled_ms = trace.begin_ms
+        if trace.end_ms > trace.begin_ms:
+            self.stretches.append(Stretch.of(recorded, plant))
+        self.runs.note_ended(recorded)
+        waiting = self.power.watts.size + sum(len(each.hosts) + len(each.events) for each in self.stretches)
+        is_due = waiting > _MOST_WAITING_CELLS or trace.end_ms - self.settled_ms > DAY_MS
+        if is_due or simulation.has_played(recorded.span):
+            passed_ms = min(log.passed_ms(trace.end_ms) for log in (self.power, self.facility))
+            self._settle(trace.end_ms if simulation.ended else passed_ms // MINUTE_MS * MINUTE_MS, collector)
+            self._close_hours(self.settled_ms + HOUR_MS * simulation.ended, collector)
+            self.runs.close(recorded, self.settled_ms, collector)
+
+    def latest(self) -> dict[str, pa.Table]:
+        return {results.OPEN_HOUR: self.open_hour.select(_PUBLIC)}
+
+    def totals(self) -> dict[str, Any]:
+        runs = {"bases": dict(sorted(self.runs.bases.items())), "slurm_ignored": self.runs.slurm_ignored}
+        return {"start_ms": self.start_ms, "settled_ms": self.settled_ms, **self.sums, **runs}
+
+    def _follow_fleet(self, recorded: RecordedBlock, collector: RowCollector) -> None:
+        """Other hosts have other numbers, so what went before is settled with the readings that there are."""
+        fleet = recorded.trace.fleet
+        if (names := fleet.host_names.tolist(), fleet.clusters) == (self.hosts, self.clusters):
+            return
+        if self.stretches:
+            self._settle(recorded.trace.begin_ms, collector)
+        if self.power.size > 1:
+            columns = {name: column for column, name in enumerate(self.hosts, 1)}
+            self.power.renumber(np.array([0, *(columns.get(name, -1) for name in names)]))
+        self.hosts, self.clusters = names, fleet.clusters
+
+    def _add_readings(self, recorded: RecordedBlock) -> None:
+        span, trace, block = recorded.span, recorded.trace, recorded.meters
+        time_grid, is_first = recorded.simulation.time_grid, self.start_ms is None
+        if is_first and len(earlier := span.earlier_readings):
+            has_nodes = earlier["nodes"].null_count < len(earlier)
+            nodes = [trace.fleet.by_host(earlier, "node_w")] if has_nodes else []
+            times_ms, site_w, averaged = (earlier[n].to_numpy() for n in ("time_ms", "power_w", "averaged"))
+            self.power.add(time_grid, times_ms, averaged, np.column_stack([site_w, *nodes]))
+        site_w = np.where(block.sums_nodes, np.nan, block.read_w)
+        nodes = [block.nodes.power_w] if block.nodes and block.nodes.reporting.any() else []
+        self.power.add(time_grid, block.times_ms, block.averaged, np.column_stack([site_w, *nodes]))
+        if len(span.facility):
+            from_ms = trace.begin_ms - HOUR_MS * is_first
+            rows = meter_rows(rows_between(span.facility, "time_ms", from_ms + 1, trace.end_ms + 1))
+            times_ms, watts, averaged = (rows[n].to_numpy() for n in ("time_ms", "facility_w", "averaged"))
+            self.facility.add(time_grid, times_ms, averaged, watts[:, None])
+
+    def _settle(self, until_ms: int, collector: RowCollector) -> None:
+        if until_ms <= self.settled_ms:
+            return
+        power, facility = (log.levels(self.settled_ms, until_ms) for log in (self.power, self.facility))
+        nodes = Levels(power.marks_ms, np.ascontiguousarray(power.watts[:, 1:]))
+        booked = [
+            stretch.settle(min(stretch.end_ms, until_ms), nodes, facility.marks_ms)
+            for stretch in self.stretches
+            if stretch.begin_ms < until_ms
+        ]
+        minutes = site_minutes(booked, self.settled_ms, power, facility)
+        collector.add(results.SITE_MINUTES, **minutes)
+        usage = pa.concat_tables([each.usage for each in booked])
+        if len(usage):
+            self.runs.add(usage)
+            self.open_hour = merged(pa.concat_tables([self.open_hour, usage]), by_hour=True)
+        added = {name: minutes[name] for name in ("energy_kwh", "metered_kwh")}
+        for name, values in (added | {"idle_gpu_kwh": usage["idle_gpu_kwh"].to_numpy()}).items():
+            self.sums[name] = self.sums.get(name, 0.0) + float(values.sum())
+        self.settled_ms = until_ms
+        self.stretches = [stretch for stretch in self.stretches if stretch.end_ms > until_ms]
+        for log in (self.power, self.facility):
+            log.drop_until(until_ms)
+
+    def _close_hours(self, until_ms: int, collector: RowCollector) -> None:
+        is_over = whole(self.open_hour["timestamp"]) <= until_ms
+        if is_over.any():
+            rows = self.open_hour.filter(is_over).select(_PUBLIC)
+            collector.extend(
+                results.JOB_HOURS, rows.sort_by([("timestamp", "ascending"), ("run", "ascending")])
+            )
+            self.open_hour = self.open_hour.filter(~is_over)

@@ -1,0 +1,1 @@
+"""Cooling and losses, learned from the building's meter and the weather."""
