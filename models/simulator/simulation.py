@@ -135,7 +135,7 @@ class Simulation:
         marks_ms = np.concatenate([samples_ms, times_ms, rate_changes(fleet, plant, begin_ms, end_ms)])
         series = integrate_power(trace, curves, marks_ms, itemised=True, snapshots_ms=snapshots_ms)
         facility = FacilitySeries.of(series, plant, begin_ms)
-        samples = self.sampler.sample(fleet, series, facility, samples_ms, collector)
+        samples = self.sampler.sample(fleet, series, samples_ms, collector, facility)
 
         self.simulator.backlog.tasks["energy_j"] = series.task_energy_j
         self._add_service_rows(trace, samples_ms, collector)

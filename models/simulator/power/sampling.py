@@ -43,11 +43,12 @@ class Sampler:
         self,
         fleet: Fleet,
         series: PowerSeries,
-        facility: FacilitySeries,
         times_ms: Array,
         collector: RowCollector,
+        facility: FacilitySeries | None = None,
     ) -> dict[str, Array]:
         """Adds the clusters' rows, and returns the site's columns. `rate_changes` must be among the marks."""
+        facility = facility or FacilitySeries(np.full(len(series.marks_ms), np.nan), series.energy_j, 0)
         marks_ms, rows = series.marks_ms, np.searchsorted(series.marks_ms, times_ms)
         traced = np.array([name in fleet.carbon for name in fleet.clusters])
         intensity = np.zeros_like(series.power_w)
