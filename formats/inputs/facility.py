@@ -51,6 +51,9 @@ def _read_meter(source: Source, inputs: InputSettings, origin_ms: int, findings:
     options = dict.fromkeys(f"power_{name}" for name in _METER_OPTIONS)
     if len(whole) == 1 and len(names) > 2:
         options["power_columns"] = whole[0].replace(",", "*")
+    options["power_kind"] = next(
+        (kind for kind in ("counter", "interval") if kind in words(" ".join(whole or names))), None
+    )
     own = Findings(rejected=findings.rejected)
     try:
         readings = read_power(source, inputs.model_copy(update=options), origin_ms, own)
@@ -65,6 +68,7 @@ def _read_meter(source: Source, inputs: InputSettings, origin_ms: int, findings:
 def _without_options(text: str) -> str:
     option = r"--power-(?!timezone)[a-z-]+"
     text = re.sub(rf" \(see {option}\)", "", text)
+    text = re.sub(r"(?i)\bgive --power-kind.*", "Put the word `counter` or `interval` in its header", text)
     fix = "keep only the time and the facility's meter in the file, with a header such as `facility_kw`"
     return re.sub(rf"(?i)\b(give|check|choose|see) [^;]*{option}.*", fix, text)
 
