@@ -2,146 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from .. import limits
-from ..errors import Schema
+from ..errors import explain
 from ..registry import stored
-from ..units import parse_count, parse_mhz, parse_mib, parse_watts
 from .hostlist import compress, expand
 from .newer_opendc import in_older_terms, path_of_reference
+from .parts import Count, Cpu, FrequencyControl, Gpu, GpuControl, Memory, ModelType, Part, PowerModel, Watts
 
-Watts = Annotated[float, Field(ge=0, le=limits.MAX_SITE_POWER_W), BeforeValidator(parse_watts)]
-Megahertz = Annotated[float, Field(ge=1e-3, le=1e9), BeforeValidator(parse_mhz)]
-Mebibytes = Annotated[int, Field(gt=0, le=limits.MAX_MEMORY_MIB), BeforeValidator(parse_mib)]
-Count = Annotated[int, BeforeValidator(parse_count)]
-ModelType = Literal[
-    "constant", "linear", "sqrt", "square", "cubic", "mse", "asymptotic", "exponent", "interpolated"
+__all__ = [
+    "Cluster",
+    "Cpu",
+    "FrequencyControl",
+    "Host",
+    "Memory",
+    "ModelType",
+    "PowerModel",
+    "PowerSource",
+    "Topology",
 ]
 
-
-class _Part(Schema):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class Cpu(_Part):
-    """A host's processors. Its capacity is sockets x cores x speed."""
-
-    core_count: Count = Field(gt=0, le=limits.MAX_CORES_PER_HOST)
-    """Cores in one socket."""
-    core_speed: Megahertz
-    """MHz, or text such as "2.1 GHz"."""
-    count: Count = Field(default=1, gt=0, le=limits.MAX_CORES_PER_HOST)
-    """Sockets."""
-    vendor: str | None = None
-    model_name: str | None = None
-    arch: str | None = Field(default=None, validation_alias=AliasChoices("arch", "architecture"))
-
-
-class Memory(_Part):
-    """A host's memory, which only decides where tasks fit."""
-
-    memory_size: Mebibytes = Field(validation_alias=AliasChoices("memorySize", "size"))
-    """MiB, or text such as "128 GiB"."""
-    memory_speed: float | str | None = Field(
-        default=None, validation_alias=AliasChoices("memorySpeed", "speed")
-    )
-    vendor: str | None = None
-    model_name: str | None = None
-    arch: str | None = Field(default=None, validation_alias=AliasChoices("arch", "architecture"))
-
-
-class PowerModel(_Part):
-    """One host's watts as a function of its CPU load."""
-
-    model_type: ModelType = Field(validation_alias=AliasChoices("modelType", "type"))
-    idle_power: Watts | None = None
-    """One host's watts without load."""
-    max_power: Watts | None = None
-    """One host's watts at full load."""
-    power: Watts = 400.0
-    """The draw of a `constant` model."""
-    calibration_factor: float = Field(default=1.0, ge=0, le=1000)
-    """The exponent of an `mse` model."""
-    asym_util: float = Field(default=0.5, ge=0)
-    """The load around which an `asymptotic` model levels off."""
-    dvfs: bool = True
-    """Whether an `asymptotic` model cubes the load."""
-    alpha_util: float = 1.15
-    """The exponent of an `exponent` model."""
-    points: list[tuple[float, Watts]] | None = Field(default=None, max_length=limits.MAX_CURVE_POINTS)
-    """The [load, watts] pairs of an `interpolated` model, from load 0 to load 1."""
-
-    @model_validator(mode="after")
-    def _check_curve(self) -> Self:
-        if self.model_type == "interpolated":
-            points = self.points or []
-            if len(points) < 2 or points[0][0] != 0 or points[-1][0] != 1:
-                raise ValueError("points must be [load, watts] pairs that run from load 0 to load 1")
-            if any(left[0] >= right[0] for left, right in pairwise(points)):
-                raise ValueError("the loads in points must increase")
-            if any(watts < points[0][1] for _, watts in points):
-                raise ValueError("no entry of points may draw less than the one at load 0")
-        elif self.model_type != "constant" and (self.idle_power is None or self.max_power is None):
-            raise ValueError(f"a {self.model_type} model needs both idlePower and maxPower")
-        if self.idle_power is not None and self.max_power is not None and self.idle_power > self.max_power:
-            raise ValueError(f"idlePower ({self.idle_power:g} W) is above maxPower ({self.max_power:g} W)")
-        return self
-
-    @property
-    def range_w(self) -> tuple[float, float]:
-        """Idle and maximum watts, whichever keys state them."""
-        if self.model_type == "constant":
-            return self.power, self.power
-        if self.model_type == "interpolated" and self.points:
-            return self.points[0][1], max(watts for _, watts in self.points)
-        return self.idle_power or 0.0, self.max_power or 0.0
-
-    @property
-    def parameters(self) -> list[str]:
-        """The numeric keys that this type of model reads."""
-        if self.model_type in ("constant", "interpolated"):
-            return ["power"] if self.model_type == "constant" else []
-        shape = {"mse": ["calibrationFactor"], "asymptotic": ["asymUtil"], "exponent": ["alphaUtil"]}
-        return ["idlePower", "maxPower", *shape.get(self.model_type, [])]
-
-
-class FrequencyControl(_Part):
-    """How a host answers a power cap or a throttle. The defaults are Joulie's."""
-
-    beta_freq: float = Field(default=1.35, le=100)
-    """Dynamic power scales with frequency to this power."""
-    f_min_mhz: Megahertz = Field(default=1200.0, alias="fMinMHz")
-    """The lowest frequency."""
-    f_max_mhz: Megahertz = Field(default=3200.0, alias="fMaxMHz")
-    """The highest frequency."""
-    rapl_cap_min_w: Watts = Field(default=80.0, gt=0)
-    """A lower cap is raised to this."""
-    rapl_cap_max_w: Watts = Field(default=5000.0, gt=0)
-    """A higher cap is lowered to this."""
-    rapl_head_w: Watts | None = 5.0
-    """Power is clipped at the cap plus this; null turns the clip off."""
-    dvfs_ramp_ms: int = Field(default=500, ge=0, le=3_600_000)
-    """The time constant with which frequency follows a throttle."""
-    cap_watts: Watts = Field(default=5000.0, gt=0)
-    """The cap on the whole host at the start."""
-
-    @model_validator(mode="after")
-    def _check_bounds(self) -> Self:
-        if self.f_min_mhz > self.f_max_mhz:
-            raise ValueError(f"fMinMHz ({self.f_min_mhz:g}) is above fMaxMHz ({self.f_max_mhz:g})")
-        if self.rapl_cap_min_w > self.rapl_cap_max_w:
-            raise ValueError(
-                f"raplCapMinW ({self.rapl_cap_min_w:g}) is above raplCapMaxW ({self.rapl_cap_max_w:g})"
-            )
-        return self
-
-    def clamp(self, cap_w: float) -> float:
-        return min(max(cap_w, self.rapl_cap_min_w), self.rapl_cap_max_w)
+_UNKNOWN_GPU = {"modelType": "linear", "idlePower": 50, "maxPower": 300}
 
 
 def _split_at_commas(value: Any) -> Any:
@@ -151,7 +35,7 @@ def _split_at_commas(value: Any) -> Any:
 
 
 @stored
-class Host(_Part):
+class Host(Part):
     """A group of `count` identical hosts."""
 
     name: str = "Host"
@@ -171,8 +55,12 @@ class Host(_Part):
     frequency_control: FrequencyControl | None = None
     labels: dict[str, str] = Field(default_factory=dict)
     """Kubernetes labels, which a node-class file matches."""
+    # Release 0.1 took anything for these two, so a fault in them is a warning.
     gpu: dict[str, Any] | None = None
+    """The GPUs of one host, such as `{"count": 4}`."""
     gpu_power_model: dict[str, Any] | None = None
+    """One GPU's watts as a function of its load, with the keys of `cpuPowerModel`."""
+    gpu_control: GpuControl | None = None
     cpu_distribution_policy: Any = Field(
         default=None, validation_alias=AliasChoices("cpuDistributionPolicy", "cpuDistribution")
     )
@@ -212,8 +100,40 @@ class Host(_Part):
     def capacity_mhz(self) -> float:
         return self.cores * self.cpu.core_speed
 
+    @property
+    def gpus(self) -> int:
+        return 0 if self.gpu is None or self.gpu_fault else Gpu.model_validate(self.gpu).count
 
-class PowerSource(_Part):
+    @property
+    def gpu_model(self) -> PowerModel:
+        return PowerModel.model_validate(self.gpu_power_model or _UNKNOWN_GPU)
+
+    @property
+    def gpu_fault(self) -> str | None:
+        for key, part, given in [("gpu", Gpu, self.gpu), ("gpuPowerModel", PowerModel, self.gpu_power_model)]:
+            try:
+                part.model_validate(given or _UNKNOWN_GPU)
+            except ValidationError as error:
+                return f"{key}: {explain(error)}"
+        return None
+
+    @property
+    def range_w(self) -> tuple[float, float]:
+        """Idle and maximum watts, with its GPUs."""
+        idle_w, max_w = self.cpu_power_model.range_w
+        gpu_idle_w, gpu_max_w = self.gpu_model.range_w if (gpus := self.gpus) else (0, 0)
+        return idle_w + gpus * gpu_idle_w, max_w + gpus * gpu_max_w
+
+    @property
+    def control(self) -> FrequencyControl:
+        """Its `frequencyControl`, or the defaults. Joulie's highest cap leaves no room for GPUs."""
+        control = self.frequency_control or FrequencyControl()
+        unset = {"cap_watts", "rapl_cap_max_w"} - control.model_fields_set if self.gpus else ()
+        room_w = 2 * self.range_w[1] if unset else 0
+        return control.model_copy(update={name: max(getattr(control, name), room_w) for name in unset})
+
+
+class PowerSource(Part):
     """What feeds a cluster, and from which grid."""
 
     name: str = "PowerSource"
@@ -230,7 +150,7 @@ class PowerSource(_Part):
 
 
 @stored
-class Cluster(_Part):
+class Cluster(Part):
     """Host groups on one power source."""
 
     name: str = "Cluster"
@@ -250,7 +170,7 @@ class Cluster(_Part):
 
 
 @stored
-class Topology(_Part):
+class Topology(Part):
     """All clusters of a site, which form one scheduling pool."""
 
     model_config = ConfigDict(extra="allow")  # OpenDT keeps unknown keys at this level.
@@ -264,7 +184,7 @@ class Topology(_Part):
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        peak_w = sum(host.count * host.cpu_power_model.range_w[1] for host in self.hosts())
+        peak_w = sum(host.count * host.range_w[1] for host in self.hosts())
         peak_w += sum(cluster.overhead_w or 0 for cluster in self.clusters)
         for size, limit, what in [
             (sum(1 for _ in self.hosts()), limits.MAX_HOST_GROUPS, "host groups"),
@@ -329,8 +249,16 @@ class Topology(_Part):
 
 
 def _host_warnings(host: Host) -> Iterator[str]:
-    if host.gpu or host.gpu_power_model:
-        yield "gpu is not simulated"
+    if fault := host.gpu_fault:
+        yield f"its GPUs are not simulated, since they cannot be read: {fault}"
+    elif host.gpus and not host.gpu_power_model:
+        yield "there is no gpuPowerModel, so each GPU starts from {:g} to {:g} W".format(
+            *host.gpu_model.range_w
+        )
+    elif not host.gpus and (host.gpu_power_model or host.gpu_control):
+        yield 'it has no GPUs, so their keys have no effect; give "gpu": {"count": N}'
+    if host.gpu_distribution_policy:
+        yield "gpuDistributionPolicy is not simulated"
     if host.cpu.core_speed < 20:
         yield f"coreSpeed is {host.cpu.core_speed:g} MHz; if GHz were meant, write them like '2.1 GHz'"
     if host.cpu_distribution_policy:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ....models.site.hostlist import NodeIndex
 from ....models.site.topology import Host, Topology
-from ...parsing.findings import Findings
+from ...parsing.findings import Findings, counted
 from ...parsing.source_table import Floats, to_numpy
 
 
@@ -62,6 +62,17 @@ class Hosts:
         encoded = partitions.fill_null("").dictionary_encode()
         values = [measure(self.serving(name) or self.groups) for name in encoded.dictionary.to_pylist()]
         return np.array(values, float)[to_numpy(encoded.indices)]
+
+    def review_gpus(self, gpus: Floats, core_hours: Floats, source: str, findings: Findings) -> None:
+        """The arrays are by task."""
+        if (on_gpus := gpus > 0).any() and not any(host.gpus for host in self.groups):
+            share = core_hours[on_gpus].sum() / (core_hours.sum() or 1)
+            findings.warnings.append(
+                f"{source}: GPUs are not simulated, since no host group has any, but are used by "
+                f"{counted(on_gpus.sum(), 'task')} with {share:.1%} "
+                "of the core-hours; give those hosts `gpu` and `gpuPowerModel` or, if the meter does not "
+                "cover them, leave their jobs out with --partition"
+            )
 
     def mean_core_mhz(self, partition: str | None, findings: Findings) -> float:
         """One speed for all of a partition's hosts, for a task whose host is not known until it is placed."""

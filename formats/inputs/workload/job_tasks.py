@@ -9,7 +9,7 @@ from ....config.inputs import InputSettings
 from ....models import limits
 from ....models.inputs.tables import tasks_table
 from ....models.units import HOUR_MS
-from ...parsing.findings import Findings, counted
+from ...parsing.findings import Findings
 from ...parsing.source_table import Floats, Mask, matches, pc, to_numpy
 from .hosts import Hosts
 from .jobs import Indexes, Jobs
@@ -33,6 +33,7 @@ def tasks_from_jobs(jobs: Jobs, hosts: Hosts, inputs: InputSettings, findings: F
     cores = np.bincount(job, split.cores).astype(float)
     utilisation, assumed = _utilisation(jobs, cores, inputs)
     _report(jobs, np.bincount(job, core_hours).astype(float), assumed, inputs, source, findings)
+    hosts.review_gpus(jobs.gpus[job] * ran, core_hours, source, findings)
     core_mhz = hosts.core_mhz(placement.numbers[ran], placement.partitions.filter(ran), findings)
     shares = np.divide(split.cores, cores[job], out=np.ones(len(job)), where=cores[job] > 0)
     memory_mib = np.nan_to_num(jobs.memory_mib).clip(0, limits.MAX_MEMORY_MIB)[job] * shares
@@ -55,8 +56,39 @@ def tasks_from_jobs(jobs: Jobs, hosts: Hosts, inputs: InputSettings, findings: F
         node=hosts.names(placement.numbers) if recorded else None,
         partition=placement.partitions,
         still_running=jobs.still_running[job] & ran,
+        gpus=_dealt_out(jobs.gpus, job, split.place),
+        **{name: column.take(job) for name, column in _labels(jobs, recorded).items()},
         **_fragments(jobs, job, (utilisation[job] * split.cores)[ran] * core_mhz),
     )
+
+
+def _dealt_out(counts: Floats, job: Indexes, place: Indexes) -> Floats:
+    """Slurm records a job's GPUs, but not each node's."""
+    each, rest = np.divmod(counts, np.bincount(job, minlength=len(counts)).clip(1))
+    return (each[job] + (place < rest[job])).clip(max=limits.MAX_GPUS_PER_HOST)
+
+
+def _labels(jobs: Jobs, recorded: bool) -> dict[str, Any]:
+    """What the log says of each job, besides its work. A job that is scheduled anew keeps only who ran it."""
+
+    def whole(values: Floats) -> Any:
+        return pa.array(np.rint(values), from_pandas=True).cast(pa.int64())
+
+    labels = {
+        "user": jobs.users,
+        "account": jobs.accounts,
+        "state": jobs.states,
+        "time_limit_ms": whole(jobs.time_limit_ms),
+        "gpu_load": pa.array(jobs.gpu_load, from_pandas=True),
+    }
+    started = jobs.ran | (to_numpy(jobs.node_lists.is_valid()) & (jobs.duration_ms == 0))
+    as_it_ran = {
+        "node_list": jobs.node_lists,
+        "started_ms": whole(np.where(started, jobs.start_ms, np.nan)),
+        "ended_ms": whole(np.where(started & ~jobs.still_running, jobs.end_ms, np.nan)),
+        "consumed_j": pa.array(jobs.consumed_j, from_pandas=True),
+    }
+    return labels | as_it_ran if recorded else labels
 
 
 def _releases_ms(jobs: Jobs, recorded: bool) -> Floats:
@@ -124,12 +156,6 @@ def _report(
         findings.notes.append(
             f"{source}: the CPU use of {share:.1%} of the core-hours is unknown, and assumed to be "
             f"{inputs.assumed_utilisation:.0%} (--assumed-utilisation)"
-        )
-    if (on_gpus := jobs.uses_gpus & jobs.ran).any():
-        findings.warnings.append(
-            f"{source}: GPUs are not simulated, but are used by {counted(on_gpus.sum(), 'job')} with "
-            f"{core_hours[on_gpus].sum() / total:.1%} of the core-hours; if the meter does not cover them, "
-            "leave them out with --partition"
         )
 
 

@@ -40,7 +40,13 @@ class Jobs:
     partly_counted: Mask  # The CPU time is only the least that it used.
     killed: Mask
     still_running: Mask
-    uses_gpus: Mask
+    gpus: Floats
+    gpu_load: Floats
+    time_limit_ms: Floats
+    consumed_j: Floats
+    users: Any  # Arrow text, as are the next two.
+    accounts: Any
+    states: Any
 
     def where(self, keep: Mask) -> Self:
         if keep.all():

@@ -14,7 +14,7 @@ from ....models.errors import suggestion
 from ....models.inputs.affinity import infer_class
 from ....models.inputs.records import SchedulingClass
 from ....models.inputs.tables import reserved_mib, tasks_table
-from ....models.units import HOUR_MS
+from ....models.units import HOUR_MS, SECOND_MS
 from ...parsing.findings import Findings, listed
 from ...parsing.numbers import bounded, numbers
 from ...parsing.source_table import Column, Floats, Mask, SourceTable, are_few, key, matches, pc, to_numpy
@@ -25,7 +25,7 @@ from .hosts import Hosts
 from .jobs import TOO_MANY_CORES, without_total
 from .placement import Recorded, in_partitions, place
 
-_NOT_SIMULATED = ("parents", "children", "gpu_count", "gpu_capacity", "gpu_usage", "deadline", "deferrable")
+_NOT_SIMULATED = ("parents", "children", "deadline", "deferrable")
 _CLASSES = get_args(SchedulingClass)
 
 
@@ -51,7 +51,14 @@ def read_opendt(
     memory = bounded(sheet, sheet.need("mem_capacity"), inputs.decimal, limits.MAX_MEMORY_MIB * 1000)
     release_ms = _releases(sheet, submission_ms, inputs)
     sensitivities, classes = _sensitivities(sheet, inputs), _classes(sheet)
-    fragments = _read_fragments(fragments_source, sheet, ids, inputs, findings) if fragments_source else None
+    gpus = _optional_number(sheet, "gpu_count", inputs, limits.MAX_GPUS_PER_HOST)
+    limits_ms = _optional_number(sheet, "time_limit_s", inputs, limits.MAX_TASK_MS / SECOND_MS) * SECOND_MS
+    fragments, gpu_load = None, _optional_number(sheet, "gpu_load", inputs, 1)
+    if fragments_source:
+        fragments, gpu_mhz = _read_fragments(fragments_source, sheet, ids, inputs, findings)
+        gpu_capacity = _optional_number(sheet, "gpu_capacity", inputs, np.inf)
+        used = gpu_mhz / np.where(gpu_capacity > 0, gpu_capacity, np.nan)
+        gpu_load = np.where(np.isnan(gpu_load), np.minimum(used, 1), gpu_load)
     pa.default_memory_pool().release_unused()
     _warn_of_unused_columns(sheet, findings)
 
@@ -67,6 +74,7 @@ def read_opendt(
     nodes, partitions = _optional_text(sheet, "node"), _optional_text(sheet, "partition")
     recorded = Recorded(nodes, partitions, np.ones(len(sheet), bool), cores * duration_ms / HOUR_MS)
     placement = place(recorded, hosts, sheet.source, findings)
+    hosts.review_gpus(gpus[kept], recorded.core_hours, sheet.source, findings)
     if fragments:
         usage = fragments.columns(kept)
     else:
@@ -90,6 +98,11 @@ def read_opendt(
         node=hosts.names(placement.numbers) if inputs.schedule_from == "start" else None,
         partition=placement.partitions,
         still_running=_is_true(sheet, "still_running"),
+        user=_optional_text(sheet, "user"),
+        account=_optional_text(sheet, "account"),
+        time_limit_ms=np.rint(np.where(limits_ms > 0, limits_ms, np.nan))[kept],
+        gpus=np.nan_to_num(gpus[kept]),
+        gpu_load=gpu_load[kept],
         **usage,
     )
 
@@ -101,6 +114,15 @@ def _is_true(sheet: SourceTable, name: str) -> Mask:
 def _optional_text(sheet: SourceTable, name: str) -> Any:
     column = sheet.find(name)
     return as_text(column.values, column, sheet) if column else pa.nulls(len(sheet), pa.string())
+
+
+def _optional_number(sheet: SourceTable, name: str, inputs: InputSettings, most: float) -> Floats:
+    """OpenDC writes -1 for none."""
+    if not (column := sheet.find(name)):
+        return np.full(len(sheet), np.nan)
+    values = numbers(sheet, column, inputs.decimal)
+    sheet.refuse(column, values > most, f"is over the limit of {most:,.0f}")
+    return np.where(values >= 0, values, np.nan)
 
 
 def _unique_ids(sheet: SourceTable, has_fragments: bool) -> Any:
@@ -187,10 +209,19 @@ def _distinct(column: Column) -> list[Any]:
 
 def _read_fragments(
     source: Source, tasks: SourceTable, task_ids: Any, inputs: InputSettings, findings: Findings
-) -> Fragments:
+) -> tuple[Fragments, Floats]:
+    """Also each task's mean `gpu_usage`, which is NaN where there is none."""
     sheet = read_sheet(source, is_id_name, findings, unread=["cpu_count"]).tolerant(findings)
     _warn_of_unused_columns(sheet, findings)
-    return Fragments.read(sheet, tasks, task_ids, inputs.decimal)
+    fragments, means = Fragments.read(sheet, tasks, task_ids, inputs.decimal), np.full(len(tasks), np.nan)
+    if sheet.find("gpu_usage"):
+        column = sheet.need("task_id", "id")
+        owners = to_numpy(pc.index_in(as_text(column.values, column, sheet), task_ids).fill_null(-1))
+        usage, weights = (_optional_number(sheet, name, inputs, np.inf) for name in ("gpu_usage", "duration"))
+        known = (owners >= 0) & (usage >= 0) & (weights > 0)
+        sums, lengths = (np.bincount(owners[known], w[known], len(tasks)) for w in (usage * weights, weights))
+        np.divide(sums, lengths, out=means, where=lengths > 0)
+    return fragments, means
 
 
 def _assumed_fragments(

@@ -3,21 +3,24 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ....config.inputs import InputSettings
 from ....models import limits
 from ....models.errors import InputError
+from ....models.units import MINUTE_MS
 from ...parsing.findings import Findings, listed
-from ...parsing.source_table import Mask, SourceTable, matches, pc, to_numpy
+from ...parsing.source_table import Floats, Mask, SourceTable, matches, pc, to_numpy
 from . import sacct_runs
 from .jobs import Jobs, first_reason, without_total
 from .sacct_fields import NONE, count, cpu_time_ms, memory_mib, span_ms, text
+from .sacct_gpus import gpu_counts, gpu_loads
 from .sacct_lines import COMMAND
 from .sacct_times import read_job_times
 
 _ENDED_BY_ITSELF = r"(?i)^(COMPLET|CD$|FAILED|F$|RESIZ|$)"  # In any other state, Slurm killed its processes.
 _NOT_ENDED = r"(?i)^(RUNNING|SUSPENDED|R$|S$)"
-_GPUS = r"(?i)gpu(:[^=,]*)?[=:]0*[1-9]|^gpu$"
+_MOST_JOULES = 1e17  # Above this, the field holds Slurm's mark for no value.
 
 
 def read_sacct(sheet: SourceTable, inputs: InputSettings, findings: Findings) -> Jobs:
@@ -36,7 +39,7 @@ def read_sacct(sheet: SourceTable, inputs: InputSettings, findings: Findings) ->
     timeless = np.isnan(jobs.submission_ms)
     jobs = jobs.without(timeless, "the job has neither a submit nor a start time", findings)
     jobs = sacct_runs.with_resizes_in_turn(sacct_runs.without_repeats(jobs, findings), findings)
-    jobs = sacct_runs.without_runaways(jobs, span_ms(sheet, "Timelimit", strict=False), findings)
+    jobs = sacct_runs.without_runaways(jobs, findings)
     return sacct_runs.with_suspensions_placed(jobs, findings)
 
 
@@ -70,7 +73,7 @@ def _as_listed(sheet: SourceTable, inputs: InputSettings, findings: Findings) ->
     cpus = count(sheet, inputs.decimal, "cpu", "NCPUS", "AllocCPUS", "ReqCPUS")
     nodes = count(sheet, inputs.decimal, "node", "NNodes", "AllocNodes")
     still_running = matches(states, _NOT_ENDED) | (times.has_no_end & matches(states, "^$"))
-    gpu_fields = filter(None, map(sheet.find, ("AllocTRES", "ReqTRES", "AllocGRES", "ReqGRES")))
+    gpus, consumed_j = gpu_counts(sheet, nodes), _number(sheet, "ConsumedEnergyRaw")
     return Jobs(
         sheet=sheet,
         rows=np.arange(len(sheet)),
@@ -96,10 +99,33 @@ def _as_listed(sheet: SourceTable, inputs: InputSettings, findings: Findings) ->
         partly_counted=still_running,  # TotalCPU has only the steps that have finished.
         killed=~matches(states, _ENDED_BY_ITSELF),
         still_running=still_running,
-        uses_gpus=np.any(
-            [np.zeros(len(sheet), bool), *(matches(c.values, _GPUS) for c in gpu_fields)], axis=0
+        gpus=gpus,
+        gpu_load=gpu_loads(sheet, gpus, nodes, findings),
+        time_limit_ms=_time_limits_ms(sheet),
+        consumed_j=np.where(
+            (consumed_j > 0) & (consumed_j < _MOST_JOULES) & ~still_running, consumed_j, np.nan
         ),
+        users=_names(sheet, "User"),
+        accounts=_names(sheet, "Account"),
+        states=pc.replace_substring_regex(_names(sheet, "State"), r"[ +].*", ""),
     )
+
+
+def _names(sheet: SourceTable, field: str) -> Any:
+    cells = text(sheet, field)
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _number(sheet: SourceTable, field: str) -> Floats:
+    """Slurm's words for no value are many, so anything but a number is unknown."""
+    cells = text(sheet, field)
+    is_number = pa.array(matches(cells, r"^\d+(\.\d+)?([eE]\+?\d\d?)?$"))
+    return to_numpy(pc.if_else(is_number, cells, None).cast(pa.float64()).fill_null(np.nan))
+
+
+def _time_limits_ms(sheet: SourceTable) -> Floats:
+    limits_ms = np.fmax(span_ms(sheet, "Timelimit", strict=False), _number(sheet, "TimelimitRaw") * MINUTE_MS)
+    return np.where((limits_ms > 0) & (limits_ms <= limits.MAX_TASK_MS), limits_ms, np.nan)
 
 
 def _node_lists(sheet: SourceTable) -> Any:

@@ -15,10 +15,12 @@ from ...parsing.findings import Findings, counted
 from ...parsing.source_table import Column, Mask, SourceTable, key, matches, pc, to_numpy
 from ...parsing.text import line_blocks
 from .jobs import require_mostly_whole
+from .sacct_gpus import USAGE_FIELDS, with_steps_usage
 
 COMMAND = (
     "sacct -a -D -P -S START -E END "
-    "--format=JobID,Partition,Submit,Start,End,Elapsed,State,NNodes,NCPUS,NodeList,ReqMem,TotalCPU,AllocTRES"
+    "--format=JobID,User,Account,Partition,Submit,Start,End,Elapsed,Timelimit,State,NNodes,NCPUS,NodeList,"
+    "ReqMem,TotalCPU,AllocTRES,ConsumedEnergyRaw"
 )
 _STEP = r"^\d[^.]*\.(?:\D|\d+(?:\+\d+)?$)"  # Unlike 1.2E+07, which is a job's id after a spreadsheet.
 _MOST_FIELDS = 500  # `--format=ALL` gives about 120.
@@ -28,11 +30,11 @@ _SHAPES = {
     **dict.fromkeys(["jobid", "jobidraw"], r"\d[^|]*"),
     **dict.fromkeys(["submit", "start", "end"], _TIME),
     **dict.fromkeys(["elapsed", "elapsedraw", "totalcpu", "usercpu", "systemcpu", "suspended"], _SPAN),
-    **dict.fromkeys(["nnodes", "allocnodes", "ncpus", "alloccpus", "reqcpus"], _COUNT),
-    **dict.fromkeys(["alloctres", "reqtres"], r"(?:[^|]*=[^|]*(?:\|[\w/:.-]+=[^|]*)*?|)"),
-    **dict.fromkeys(["partition", "cluster", "allocgres", "reqgres"], r"[^| ]*"),
+    **dict.fromkeys(["nnodes", "allocnodes", "ncpus", "alloccpus", "reqcpus", "consumedenergyraw"], _COUNT),
+    **dict.fromkeys(["alloctres", "reqtres", *USAGE_FIELDS], r"(?:[^|]*=[^|]*(?:\|[\w/:.-]+=[^|]*)*?|)"),
+    **dict.fromkeys(["partition", "cluster", "allocgres", "reqgres", "user", "account"], r"[^| ]*"),
     "nodelist": r"[^|]*",
-    "timelimit": r"[\w:-]*",
+    **dict.fromkeys(["timelimit", "timelimitraw"], r"[\w:-]*"),
     "reqmem": r"[\d.]*[KMGTP]?[cn?]?",
     "state": r"[A-Z_+]*(?: by \d+)?",
 }
@@ -140,7 +142,12 @@ def job_rows_of(sheet: SourceTable, findings: Findings) -> SourceTable:
     sheet = replace(sheet, columns=[as_printed(c) for c in sheet.columns if key(c.name) in _SHAPES])
     is_step = matches(sheet.need("JobID", "JobIDRaw").values.cast(pa.string()), _STEP)
     _report_steps(is_step.sum(), (~is_step).sum(), sheet.source, findings)
-    return sheet.where(~is_step)
+    ids = sheet.need("JobID", "JobIDRaw").values
+    columns = [
+        Column(c.name, with_steps_usage(ids, c.values, is_step)) if key(c.name) in USAGE_FIELDS else c
+        for c in sheet.columns
+    ]
+    return replace(sheet, columns=columns).where(~is_step)
 
 
 def _report_steps(steps: int, jobs: int, source: str, findings: Findings) -> None:
@@ -195,6 +202,8 @@ def _job_fields(lines: Any, cells: Any, layout: _Layout) -> tuple[pa.Table, Mask
         ids = pc.replace_substring_regex(ids, r"\.0+$", "")
     is_job[fits] = ~matches(ids, _STEP)
     columns = {name: field(name, is_job) for name in wanted if name != layout.id_key}
+    for name in wanted.keys() & USAGE_FIELDS:
+        columns[name] = with_steps_usage(ids, field(name, fits), ~is_job[fits]).filter(is_job[fits])
     return pa.table(columns | {layout.id_key: ids.filter(is_job[fits])}), fits, is_job
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ....models import limits
 from ....models.units import DAY_MS, HOUR_MS, SECOND_MS
 from ...parsing.findings import Findings, counted
-from ...parsing.source_table import Floats, to_numpy
+from ...parsing.source_table import to_numpy
 from .jobs import Indexes, Jobs
 
 _RUNAWAY_DAYS = 30  # Beyond the time limit of nearly any partition.
@@ -53,14 +53,18 @@ def with_resizes_in_turn(jobs: Jobs, findings: Findings) -> Jobs:
     findings.notes.append(
         f"{jobs.sheet.source}: a resized job has a run for each size ({counted(resized.sum(), 'resize')})"
     )
-    return replace(jobs, start_ms=starts_ms, duration_ms=durations_ms, cpu_time_ms=cpu_ms)
+    consumed_j = jobs.consumed_j.copy()
+    consumed_j[rows[np.bincount(whole)[whole] > 1]] = np.nan
+    return replace(
+        jobs, start_ms=starts_ms, duration_ms=durations_ms, cpu_time_ms=cpu_ms, consumed_j=consumed_j
+    )
 
 
-def without_runaways(jobs: Jobs, time_limits_ms: Floats, findings: Findings) -> Jobs:
+def without_runaways(jobs: Jobs, findings: Findings) -> Jobs:
     """A job whose end never reached the database stays RUNNING for ever."""
     ended = jobs.ran & ~jobs.still_running
     usual_ms = _RUNAWAY_FACTOR * jobs.duration_ms[ended].max() if ended.any() else np.inf
-    limits_ms = time_limits_ms[jobs.rows] + DAY_MS
+    limits_ms = jobs.time_limit_ms + DAY_MS
     longest_ms = np.where(np.isnan(limits_ms), max(usual_ms, _RUNAWAY_DAYS * DAY_MS), limits_ms)
     longest_ms = np.minimum(longest_ms, limits.MAX_TASK_MS - jobs.suspended_ms)
     reason = (

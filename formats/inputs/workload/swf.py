@@ -25,11 +25,15 @@ _FIELDS = {
     "average CPU time": 5,
     "used memory": 6,
     "requested processors": 7,
+    "requested time": 8,
     "requested memory": 9,
     "status": 10,
+    "user": 11,
+    "group": 12,
     "partition": 15,
 }
 _PARTS_OF_A_RUN, _CANCELLED = (2, 3, 4), 5
+_STATES = pa.array(["FAILED", "COMPLETED", None, None, None, "CANCELLED"])  # By status.
 _START = re.compile(r"\s*;\s*UnixStartTime\s*:\s*(\S*)", re.IGNORECASE)
 
 
@@ -57,13 +61,17 @@ def read_swf(path: Path, findings: Findings) -> Jobs:
     allocated, requested = field("allocated processors"), field("requested processors")
     cpus = np.where(allocated > 0, allocated, requested)
     used_kib, status = field("used memory"), field("status")
-    partitions = sheet.need("partition").values
+    partitions, users, groups = (
+        pc.if_else(pc.equal(cells, "-1"), None, cells)
+        for cells in (sheet.need(name).values for name in ("partition", "user", "group"))
+    )
+    limits_ms = field("requested time") * SECOND_MS
     never, unknown = np.zeros(len(sheet), bool), np.full(len(sheet), np.nan)
     jobs = Jobs(
         sheet=sheet,
         rows=np.arange(len(sheet)),
         ids=sheet.need("job number").values,
-        partitions=pc.if_else(pc.equal(partitions, "-1"), None, partitions),
+        partitions=partitions,
         node_lists=pa.nulls(len(sheet), pa.string()),
         skip_reasons=first_reason(
             {"the job has no run time": ~(run_ms > 0), "the job had no CPUs": ~(cpus > 0)}
@@ -80,7 +88,15 @@ def read_swf(path: Path, findings: Findings) -> Jobs:
         partly_counted=never,
         killed=status == _CANCELLED,
         still_running=never,
-        uses_gpus=never,
+        gpus=np.zeros(len(sheet)),
+        gpu_load=unknown,
+        time_limit_ms=np.where((limits_ms > 0) & (limits_ms <= limits.MAX_TASK_MS), limits_ms, np.nan),
+        consumed_j=unknown,
+        users=users,
+        accounts=groups,
+        states=_STATES.take(
+            pa.array(status, pa.int64(), mask=~np.isin(status, (0, 1, _CANCELLED)), safe=False)
+        ),
     )
     if waitless := (np.isnan(wait_ms) & jobs.ran).sum():
         findings.notes.append(

@@ -47,7 +47,7 @@ def test_a_topology_is_written_back_without_defaults():
 @pytest.mark.parametrize(
     ("site", "warning"),
     [
-        (topology(host(gpu={"coreCount": 1})), "gpu is not simulated"),
+        (topology(host(gpu={"coreCount": 1})), "there is no gpuPowerModel"),
         (topology(battery={"capacity": 1}), "battery is not simulated"),
         (topology(host(mhz=2.1)), "'2.1 GHz'"),
         (topology(host(model=LINEAR | {"modelType": "exponent", "alphaUtil": 0})), "counts as 1"),
