@@ -44,7 +44,7 @@ class Forecaster:
         jobs, noted_ms, alerts = BlockJobs(block), begin_ms, []
         self.power.add(block)
         for now_ms in multiples(gcd(every_ms, STEP_MS), begin_ms, end_ms).tolist():
-            if not (level := self.power.at(now_ms)):
+            if not (level := self.power.at(now_ms, block.simulation.time_grid)):
                 continue
             scorecard.settle(now_ms, level)
             if now_ms % STEP_MS == 0:

@@ -31,6 +31,7 @@ class JobMethods:
     queue_record: Floats
     queue_ahead: Floats  # The former for the latest hours, newest first.
     moments: Floats = field(default_factory=lambda: np.zeros(5))  # Sums of 1, x, y, xx and xy for the line.
+    loaded_w: Floats = field(default_factory=lambda: np.zeros(2))  # Sums with the tasks' loads, and without.
     lifetimes: Lifetimes = field(default_factory=Lifetimes)
     ended: Records = field(default_factory=lambda: np.zeros(0, RUN))  # In this hour.
 
@@ -50,7 +51,9 @@ class JobMethods:
         runs, self.ended = np.concatenate([self.ended, runs_of(running, now_ms)]), np.zeros(0, RUN)
         self.lifetimes.add(runs, max(now_ms - HOUR_MS, self.start_ms), now_ms)
         busy_w = running["watts"].sum()
-        self.moments = _KEPT * self.moments + [1, busy_w, power_w, busy_w**2, busy_w * power_w]
+        self.loaded_w = _KEPT * self.loaded_w + [_loaded_w(running).sum(), busy_w]
+        drawn_w = self._drawn_w(running).sum()
+        self.moments = _KEPT * self.moments + [1, drawn_w, power_w, drawn_w**2, drawn_w * power_w]
         seen = now_ms - leads_ms > self.start_ms + STEP_MS  # What a run begins with did not arrive then.
         newer_w = []
         for pattern, name in ((self.started, "start_ms"), (self.submitted, "queued_ms")):
@@ -68,7 +71,8 @@ class JobMethods:
         steps, running = np.arange(len(leads_ms)), jobs.running
         firsts, rows = distinct(running, "user", "limit_ms", "start_ms")
         chances = self.lifetimes.survival(running[firsts], jobs.now_ms).chance(leads_ms)
-        staying_w = (np.bincount(rows, running["watts"])[:, None] * chances).sum(0)
+        drawn_w = self._drawn_w(running)
+        staying_w, drawing_w = (np.bincount(rows, watts) @ chances for watts in (running["watts"], drawn_w))
         queued_w = queued_watts(jobs, self.lifetimes, rules, leads_ms)
         if jobs.now_ms % HOUR_MS == 0:
             self.queue_ahead = np.vstack([_hourly(queued_w), self.queue_ahead[:-1]])
@@ -76,15 +80,19 @@ class JobMethods:
         known_w = staying_w + queued_w * (had_w / expected_w).clip(max=1.25)[steps // STEPS_AN_HOUR]
         base_w, slope = self._line(jobs.capacity_w)
         busy_w = running["watts"].sum()
-        residual_w = (power_w - base_w - slope * busy_w) * np.exp(-leads_ms / _RESIDUAL_MS)
+        residual_w = (power_w - base_w - slope * drawn_w.sum()) * np.exp(-leads_ms / _RESIDUAL_MS)
         forecasts = []
         for old_w, pattern in ((staying_w, self.started), (known_w, self.submitted)):
             new_w = pattern.at(hours, steps).clip(0) * _room_w(jobs, old_w)
             # Until arrivals have been seen over such a lead, they are taken to replace the jobs that end.
             trust = pattern.overall[2] / (pattern.overall[2] + leads_ms / HOUR_MS)
             new_w = trust * new_w + (1 - trust) * (busy_w - old_w).clip(0)
-            forecasts.append(base_w + slope * (old_w + new_w) + residual_w)
+            forecasts.append(base_w + slope * (drawing_w + old_w - staying_w + new_w) + residual_w)
         return forecasts
+
+    def _drawn_w(self, running: Records) -> Floats:
+        """Each task's watts, by its load against the usual one, which later tasks are taken to have."""
+        return _loaded_w(running) * min((self.loaded_w[1] + 1) / (self.loaded_w[0] + 1), 5)
 
     def _line(self, capacity_w: float) -> tuple[float, float]:
         """Least squares, drawn towards the configured model's slope."""
@@ -92,6 +100,10 @@ class JobMethods:
         count, doubt = max(count, 1.0), (0.1 * capacity_w) ** 2
         slope = max((xy - x * y / count + doubt) / (xx - x * x / count + doubt), 0.0)
         return (y - slope * x) / count, slope
+
+
+def _loaded_w(running: Records) -> Floats:
+    return running["watts"] * np.sqrt(running["load"])  # A host's power rises fastest at low load.
 
 
 def _room_w(jobs: KnownJobs, taken_w: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """What was known of the jobs at an instant within a block. Nothing else reads the block's tasks."""
 
 import zlib
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..metering.recorded_block import RecordedBlock
 from ..simulator.hardware.fleet import Fleet
-from ..simulator.layout import NEVER
+from ..simulator.layout import CHANGED_USAGE, NEVER, STARTED
 from .steps import Floats, Ints
 
 # A user is a checksum of the name. It and the limit are 0 where there is none.
@@ -21,7 +22,7 @@ REQUEST = np.dtype(
             (name, "i8")
             for name in ("user", "limit_ms", "queued_ms", "start_ms", "host", "job", "memory_mib")
         ),
-        *((name, "f8") for name in ("cores", "gpus", "watts")),
+        *((name, "f8") for name in ("cores", "gpus", "watts", "load")),
         ("one_per_host", "?"),
         ("partition", "O"),
     ]
@@ -44,6 +45,7 @@ class KnownJobs:
 class BlockJobs:
     def __init__(self, block: RecordedBlock) -> None:
         self._block, self._fleet = block, block.trace.fleet
+        self._played, self._played_mhz = 0, block.trace.tasks["usage_mhz"].copy()
 
     def ended(self, begin_ms: int, end_ms: int) -> Records:
         """The RUNs that ended in [begin, end)."""
@@ -52,12 +54,14 @@ class BlockJobs:
         return runs_of(self._released[rows], tasks["finish_ms"][rows]) if rows.any() else np.zeros(0, RUN)
 
     def at(self, now_ms: int) -> KnownJobs:
-        """What happens at the instant itself is not yet known, as in a sample."""
+        """What happens at the instant itself is not yet known, as in a sample. Instants must not go back."""
         tasks, held = self._block.tasks, self._block.span.waiting
         live = (tasks["release_ms"] < now_ms) & (now_ms <= tasks["finish_ms"]) & ~tasks["empty"]
         started = tasks["start_ms"] < now_ms
         running, waiting = self._released[live & started], self._released[live & ~started]
         running["watts"] = self._watts(running, self._core_w[running["host"]])
+        capacity_mhz = np.maximum(running["cores"] * self._core_mhz[running["host"]], 1e-9)
+        running["load"] = (self._usage_mhz(now_ms)[live & started] / capacity_mhz).clip(0, 1)
         names = self._job_names(self._block.labels).filter(live & ~started)
         unreleased = (held["queued_ms"].to_numpy() < now_ms) & (now_ms <= held["release_ms"].to_numpy())
         if unreleased.any():
@@ -70,6 +74,14 @@ class BlockJobs:
         return KnownJobs(
             now_ms, self._fleet, running, _in_line(waiting, names), bool(unreleased.any()), self._capacity_w
         )
+
+    def _usage_mhz(self, now_ms: int) -> Floats:
+        events = self._block.trace.events[self._played :]
+        events = events[: bisect_left(events["time_ms"], now_ms)]
+        self._played += len(events)
+        of_tasks = (events["kind"] == STARTED) | (events["kind"] == CHANGED_USAGE)
+        self._played_mhz[events["task"][of_tasks]] = events["value"][of_tasks]  # The last of a task's holds.
+        return self._played_mhz
 
     @staticmethod
     def _job_names(table: pa.Table) -> pa.ChunkedArray:
@@ -91,6 +103,10 @@ class BlockJobs:
         """By host, what a busy core adds by the configured model. Only their proportions matter."""
         curves, fleet = self._fleet.curves.table[0], self._fleet
         return np.maximum(curves["max_w"] - curves["idle_w"], 1.0)[fleet.host_types] / self._host_cores
+
+    @cached_property
+    def _core_mhz(self) -> Floats:
+        return self._fleet.curves.table["capacity_mhz"][0, self._fleet.host_types] / self._host_cores
 
     @cached_property
     def _host_cores(self) -> Floats:
@@ -130,7 +146,7 @@ def _requests(labels: pa.Table, needs: pa.Table | Records) -> Records:
     return requests
 
 
-def _codes(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+def _codes(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
     encoded = column.combine_chunks().dictionary_encode()
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
 
@@ -145,7 +161,7 @@ def _in_line(waiting: Records, names: pa.ChunkedArray) -> Records:
     if not len(waiting):
         return waiting
     codes, ids = _codes(names)
-    ranks = np.argsort(np.lexsort([np.array(ids), [len(name) for name in ids]]))[codes]
+    ranks = np.argsort(np.lexsort([np.array(ids), np.char.str_len(ids)]))[codes]
     order = np.lexsort([waiting["memory_mib"], waiting["cores"], ranks, waiting["queued_ms"]])
     waiting = waiting[order]
     begins = (np.diff(ranks[order]) != 0) | (np.diff(waiting["queued_ms"]) != 0)

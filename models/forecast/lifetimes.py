@@ -20,8 +20,8 @@ _BEGINS, _WIDTHS = _EDGES[:-1], np.diff(_EDGES)
 _WITHOUT_LIMIT_MS = 7 * DAY_MS  # It stands in for the limit, as a unit of age alone.
 # Before any job has ended: the longer one has run the longer it will, but hardly past a limit.
 _FIRST_RATES = np.stack([0.5 / (_BEGINS + 0.01), np.where(_BEGINS < 1, 0.3 / (_BEGINS + 0.05), 200.0)])
-# By level of kind, the ends that the wider kind's rate counts as. Jobs come in batches, which tell less.
-_DOUBTS = 5.0, 5.0, 2.0, 1.0
+# By level of kind, the jobs that the wider kind's rates count as. Jobs come in batches, which tell less.
+_DOUBTS = 50.0, 20.0, 5.0, 2.0
 _KEPT = kept_an_hour(28)
 _MOST_KINDS = 2000
 
@@ -89,7 +89,8 @@ class Lifetimes:
         for level, doubt in zip(_kinds_of(jobs[firsts]), _DOUBTS, strict=True) if len(self.kinds) else ():
             found = np.searchsorted(self.kinds, level).clip(max=len(self.kinds) - 1)
             counts = self.counts[found] * (self.kinds[found] == level)[:, None, None]
-            rates = (counts[:, 0] + doubt) / (counts[:, 1] + doubt / rates)
+            ends = -doubt * np.expm1(-rates * _WIDTHS)  # Of so many jobs that enter each bin.
+            rates = np.maximum((counts[:, 0] + ends) / (counts[:, 1] + ends / rates), 1e-9)
         hazards = np.zeros_like(rates)
         hazards[:, 1:] = np.cumsum(rates * _WIDTHS, axis=1)[:, :-1]
         return Survival(

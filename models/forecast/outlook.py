@@ -1,4 +1,4 @@
-"""The forecast of power: five methods, their blend and its band, which all learn on every full hour."""
+"""The forecast of power: six methods, their blend and its band, which all learn on every full hour."""
 
 from dataclasses import dataclass, field
 
@@ -14,9 +14,9 @@ from .from_jobs import JobMethods
 from .known_jobs import KnownJobs
 from .site_power import Level
 from .steps import STEPS_AN_HOUR, Floats, Ints
-from .weekly import WeeklyPattern, hours_of_week
+from .weekly import CAUTIOUS, DAILY, WeeklyPattern, hours_of_week
 
-_METHODS = 5
+_METHODS = 6
 _RETURN_MS = 12 * HOUR_MS  # The time over which power returns to what is usual.
 
 
@@ -50,12 +50,14 @@ class Outlook:
             self._learn(jobs, level, hours[0])
         if not self.band.hours:
             return np.full(len(self.leads_ms), level.latest_w)
-        mean_w, usual_w = self.usual.mean[0], self.usual.at(hours, np.zeros(len(hours), np.int64))
+        usual_w = [
+            np.full(len(hours), self.usual.mean[0]),
+            *(self.usual.at(hours, np.zeros(len(hours), np.int64), doubts) for doubts in (DAILY, CAUTIOUS)),
+        ]
         kept = np.exp(-self.leads_ms / _RETURN_MS)
         methods = [
             np.full(len(kept), level.latest_w),
-            mean_w + (level.steady_w - mean_w) * kept,
-            usual_w[1:] + (level.steady_w - usual_w[0]) * kept,
+            *(each[1:] + (level.steady_w - each[0]) * kept for each in usual_w),
             *self.jobs.forecast(jobs, level.steady_w, hours[1:], self.leads_ms, spec.rules),
         ]
         methods_w = np.array(methods).clip(0)

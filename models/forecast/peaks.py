@@ -32,7 +32,7 @@ class PeakWatch:
                 message = (
                     f"power is likely to pass the contracted {contracted_w:,.0f} W from {to_iso(first_ms)}, "
                     f"and to reach {power_w:,.0f} W ({low_w:,.0f} to {high_w:,.0f}) "
-                    f"at {to_iso(times_ms[top])}"
+                    f"at {to_iso(int(times_ms[top]))}"
                 )
                 alerts.append(Alert(issued_ms, issued_ms, "peak_forecast", message))
         return alerts

@@ -66,7 +66,7 @@ def _table(jobs: KnownJobs, tasks: np.ndarray) -> pa.Table:
         cpu_count=tasks["cores"],
         gpus=tasks["gpus"],
         memory_mib=tasks["memory_mib"],
-        node=np.append(jobs.fleet.host_names, None)[tasks["host"]],
+        node=np.array([*jobs.fleet.host_names, None], object)[tasks["host"]],
         partition=tasks["partition"],
         time_limit_ms=pa.array(np.maximum(tasks["limit_ms"] - age_ms, 1), mask=tasks["limit_ms"] == 0),
         fragment_counts=ones,

@@ -7,7 +7,9 @@ import numpy as np
 
 from ..metering.recorded_block import RecordedBlock
 from ..registry import stored
+from ..simulator.layout import NEVER
 from ..units import HOUR_MS
+from ..windowing.time_grid import TimeGrid
 from .known_jobs import Records
 from .steps import STEP_MS
 
@@ -31,8 +33,11 @@ class SitePower:
     samples: Records = field(default_factory=lambda: np.zeros(0, _SAMPLE))
     readings: Records = field(default_factory=lambda: np.zeros(0, _READING))
     trusted: Records = field(default_factory=lambda: np.zeros(0, _READING))
+    first_load_ms: int = NEVER
 
     def add(self, block: RecordedBlock) -> None:
+        for loads in filter(len, (block.span.loads, block.span.gpu_loads)):
+            self.first_load_ms = min(self.first_load_ms, loads["time_ms"][0].as_py())
         given = block.samples
         samples = np.rec.fromarrays(
             [given["timestamp"], given["power_model"], given["facility_power"]], _SAMPLE
@@ -49,9 +54,12 @@ class SitePower:
         self.samples, self.readings = self.samples[-1:].copy(), self.readings[-1:].copy()
         self.trusted = _last_hour(self.trusted).copy()
 
-    def at(self, now_ms: int) -> Level | None:
+    def at(self, now_ms: int, time_grid: TimeGrid) -> Level | None:
         """None before the first sample."""
-        samples, readings, trusted = (_up_to(r, now_ms) for r in (self.samples, self.readings, self.trusted))
+        # A measured load holds back within its window, so the model there has seen what came later.
+        known_ms = time_grid.edge_at_or_before(now_ms) if self.first_load_ms <= now_ms else now_ms
+        samples, trusted = _up_to(self.samples, known_ms), _up_to(self.trusted, known_ms)
+        readings = _up_to(self.readings, now_ms)
         if not len(samples):
             return None
         _, model_w, facility_w = samples[-1].item()

@@ -11,8 +11,10 @@ from ..units import DAY_MS, HOUR_MS
 from .steps import Floats, Ints, kept_an_hour
 
 _KEPT_BY_THE_MEAN, _KEPT_BY_THE_PATTERN = kept_an_hour(7), kept_an_hour(28)
-_DOUBT = 2.0  # A mean counts half once it rests on this many days.
-_NARROW_DOUBT = 8.0  # Likewise for a narrower one, whose days the wider mean has already counted.
+# From the widest to the narrowest, the days that a mean must rest on to count half: the hours around,
+# the same hour of all days, that of like days, and that of the same day.
+CAUTIOUS = 2.0, 8.0, 8.0, 8.0
+DAILY = (0.05,)  # Only the time of day, and that from the first day on.
 _NEARBY, _NEARNESS = np.arange(-2, 3), np.array([1, 2, 3, 2, 1]) / 9
 _WEEKEND = (np.arange(7) >= 5).astype(int)
 
@@ -49,7 +51,7 @@ class WeeklyPattern:
     def mean(self) -> Floats:
         return self.overall[0] / np.maximum(self.overall[1], 1e-12)
 
-    def at(self, hours: Floats, series: Ints) -> Floats:
+    def at(self, hours: Floats, series: Ints, doubts: tuple[float, ...] = CAUTIOUS) -> Floats:
         usual_weight = np.maximum(self.overall[1], 1e-12) / np.maximum(self.overall[2], 1e-12)
         days = self.hourly.reshape(2, 7, 24, -1)
         kinds = np.stack([days[:, :5].sum(1), days[:, 5:].sum(1)], axis=1)
@@ -59,12 +61,12 @@ class WeeklyPattern:
         day, hour = hour // 24, hour % 24
         nearby = (all_days[:, (hour[..., None] + _NEARBY) % 24, series[:, None]] * _NEARNESS).sum(-1)
         expected = centre[series]
-        for (total, weight), doubt in (
-            (nearby, _DOUBT),
-            (all_days[:, hour, series], _NARROW_DOUBT),
-            (kinds[:, _WEEKEND[day], hour, series], _NARROW_DOUBT),
-            (days[:, day, hour, series], _NARROW_DOUBT),
-        ):
+        narrower = (
+            all_days[:, hour, series],
+            kinds[:, _WEEKEND[day], hour, series],
+            days[:, day, hour, series],
+        )
+        for (total, weight), doubt in zip((nearby, *narrower), doubts, strict=False):
             doubt = doubt * usual_weight[series]
             expected = (total + doubt * expected) / (weight + doubt)
         return expected[0] + (expected[1] - expected[0]) * (hours % 1) + (self.mean - centre)[series]
