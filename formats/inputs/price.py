@@ -43,7 +43,8 @@ _NEIGHBOURS = 4  # The rows on either side that show a market's period.
 
 
 def is_constant(price: str | Path | float) -> bool:
-    return not isinstance(price, Path) and bool(_CONSTANT.fullmatch(str(price)))
+    found = None if isinstance(price, Path) else _CONSTANT.fullmatch(str(price))
+    return bool(found) and not re.search(r"\d\.[A-Za-z]", str(price))  # 2024.csv is a file.
 
 
 def read_price(

@@ -52,6 +52,8 @@ def bill(
     for name, value, choices in [("by", by, get_args(Grouping)), ("idle", idle, get_args(IdleRule))]:
         if value not in choices:
             raise InputError(f"--{name}: there is no choice {value!r}; {suggestion(value, choices)}")
+    if run.folder != run.root:
+        raise InputError(f"{run.folder} is a scenario, and only the site itself has accounts")
     totals = run.document(results.SIMULATOR_TOTALS)
     if not (totals and totals.get("ledger")):
         raise InputError(

@@ -22,6 +22,8 @@ def notes(period: BilledPeriod, rest: Amounts, totals: dict[str, Any]) -> Iterat
     elif site_kwh:
         yield "no meter was read in this period, so the total is the model's"
     yield from _bases(period)
+    if not totals["classes"]:
+        yield "the run has had no job, so all that its hosts drew is in (idle), even under a measured load"
     if (overhead_kwh := rest["energy_kwh"][1]) < 0:
         yield (
             f"the site's total is {-overhead_kwh:,.2f} kWh less than its jobs and idle hosts were given, "

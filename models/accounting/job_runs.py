@@ -49,7 +49,7 @@ class JobRuns:
             tasks, labels = tasks[slots], recorded.labels.take(slots)
             columns = {name: labels[name] for name in _RECORDED} | owners_of(labels, tasks["release_ms"])
             columns["still_running"] = labels["still_running"].to_numpy() | (tasks["state"] < COMPLETED)
-            hosts = np.append(recorded.trace.fleet.host_names, [None])[
+            hosts = np.append(recorded.trace.fleet.host_names, np.array([None]))[
                 np.where(ran[slots], tasks["host"], -1)
             ]
             finish_ms = np.minimum(tasks["finish_ms"], recorded.trace.end_ms)

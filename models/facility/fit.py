@@ -54,7 +54,9 @@ class PlantFit:
         self.moments = kept * self.moments + (weighted.T * trust) @ targets
         spreads = np.full(FEATURES, 0.02)
         spreads[[0, _SHAPES]] = 0.1, 100
-        self.coefficients = np.linalg.solve(self.gram + np.diag(spreads**-2.0), self.moments) * units
+        self.coefficients = (
+            np.linalg.solve(self.gram + np.diag(spreads**-2.0), self.moments).astype(float) * units
+        )
 
 
 def line_at(coefficients: Floats, outside_c: Floats) -> tuple[Floats, Floats]:

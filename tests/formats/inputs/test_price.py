@@ -112,6 +112,7 @@ def test_a_list_of_changes_holds_each_price_until_the_next_or_its_own_end(read):
     [(0.25, 0.25, None), ("-0,05", -0.05, None), ("€0.25", 0.25, "EUR"), ("85 USD/MWh", 0.085, "USD")],
 )
 def test_constants(text, price, currency):
+    assert not is_constant(f"{text}.csv") and not is_constant("2024.csv")
     assert is_constant(text) and read_price(text) == PriceTrace.constant(price, currency)
 
 
