@@ -9,7 +9,7 @@ from ..formats.storage import Storage
 from ..models.inputs.arrivals import Arrivals
 from .intake.live_site import LiveSite
 from .intake.site_feed import SiteFeed
-from .source import POLL_MS, Source, Unreachable
+from .source import POLL_MS, Away, Source, Unreachable
 
 
 class Shard:
@@ -20,6 +20,7 @@ class Shard:
         self.is_stopped = False
         self._next_survey = 0.0
         self._is_reachable = False
+        self._waiting_for: str | None = None
         self._connection = source.connect([feed.intake for feed in self.feeds])
 
     @property
@@ -53,7 +54,8 @@ class Shard:
         if is_survey:
             self._next_survey = time.monotonic() + STATUS_SECONDS
             for feed in self.feeds:
-                feed.report("following" if self._is_reachable else "broker_unreachable")
+                absence = "waiting" if self._waiting_for else "broker_unreachable"
+                feed.report("following" if self._is_reachable else absence, self._waiting_for)
 
     def stop(self) -> Iterator[tuple[str, Arrivals]]:
         """Each site's last Arrivals, which makes every step save its state."""
@@ -75,11 +77,11 @@ class Shard:
                 self._connection.poll()
             now = time.monotonic()  # Time spent downstream after this counts against no sender.
             self._connection.survey([intake for intake in intakes if surveys_all or intake.is_due()])
-        except Unreachable:
-            self._is_reachable = False
+        except Unreachable as error:
+            self._is_reachable, self._waiting_for = False, str(error) if isinstance(error, Away) else None
             for intake in intakes:
                 intake.watermark.wait_afresh()
             time.sleep(POLL_MS / 1000)
             return time.monotonic()
-        self._is_reachable = True
+        self._is_reachable, self._waiting_for = True, None
         return now

@@ -15,6 +15,10 @@ class Unreachable(InputError):
     """The source is away, or was never there. It may answer later, and its silence closes no window."""
 
 
+class Away(Unreachable):
+    """Slurm or Prometheus gives no answer. The message says which, and why."""
+
+
 class Connection(Protocol):
     """Reads for some sites, each of which is an `Intake`.
 

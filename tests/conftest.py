@@ -13,9 +13,11 @@ settings.load_profile("shadowatt")
 
 
 def pytest_collection_modifyitems(items):
-    """Flink's tests take the longest, so one worker starts on them while the other does the rest."""
-    on_flink = {item.path for item in items if "flink" in item.fixturenames}
-    items.sort(key=lambda item: item.path not in on_flink)
+    """Slurm's tests mostly wait and Flink's take the longest, so both begin while a worker does the rest."""
+    on_slurm, on_flink = (
+        {item.path for item in items if name in item.fixturenames} for name in ("slurm", "flink")
+    )
+    items.sort(key=lambda item: (item.path not in on_slurm, item.path not in on_flink))
 
 
 @pytest.fixture(scope="session")
@@ -47,4 +49,13 @@ def flink(tmp_path_factory):
     from support.flink import running_cluster
 
     with running_cluster(tmp_path_factory.mktemp("flink")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    """A real Slurm with accounting, which this process and its children then talk to."""
+    from support.cluster import running_slurm
+
+    with running_slurm(tmp_path_factory.mktemp("slurm")) as cluster:
         yield cluster

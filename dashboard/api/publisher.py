@@ -11,6 +11,7 @@ from ...formats.run.reader import Run
 from ...live.kafka.broker import CONNECT_SECONDS, FAILOVER_SECONDS, Broker
 from ...live.kafka.sender import Sender
 from ...live.kafka.topics import NotCreated, create_missing
+from ...live.spool import Spool
 from ...models.errors import InputError
 from ...models.units import SECOND_MS
 from ..health import health_of
@@ -18,7 +19,7 @@ from .common import ServedRun
 
 REFUSALS: dict[int | str, dict[str, Any]] = {
     409: {"description": "There is no running stream to change, or no topic for the change."},
-    503: {"description": "The broker did not take the message."},
+    503: {"description": "The broker, or the run folder, did not take the message."},
 }
 
 
@@ -35,6 +36,12 @@ class _Publisher:
         """Returns the topic, once the broker has the message. Changes are rare, so each connects anew."""
         self.require_stream()
         stream, kafka = self.run.metadata["stream"], self.run.settings.kafka
+        if not stream["bootstrap_servers"]:  # A run of `follow`.
+            try:
+                Spool.of(self.run).append(role, json.dumps(document).encode())
+            except OSError as error:
+                raise HTTPException(503, str(error)) from None
+            return kafka.topic(role).name
         broker = Broker(self.bootstrap_servers or stream["bootstrap_servers"], kafka)
         patience_ms = CONNECT_SECONDS * SECOND_MS
         timeouts = {

@@ -74,7 +74,7 @@ def java(name: str, *arguments: str | Path) -> list[str]:
 
 
 class Server:
-    """One JVM, whose output goes to a log file."""
+    """One process, whose output goes to a log file."""
 
     def __init__(self, command: Sequence[str], log: Path) -> None:
         self.log = log

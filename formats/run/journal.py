@@ -2,6 +2,7 @@
 
 Each entry starts as a file of its own, so that an append costs the same however long the run is.
 Every so often the newest files are joined into one. A file is named for its first and last sequence.
+The oldest entries may be dropped. A stub that is named for all of them then takes their place.
 """
 
 import re
@@ -15,6 +16,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ...models import codec
+from ...models.errors import InputError
 from ...models.inputs.arrivals import Arrivals
 from ..storage import LOCAL, Storage
 from .damage import RESTORE, DamagedFile, parsing, sealed, unsealed
@@ -23,8 +25,13 @@ ROLL_ENTRIES = 256  # A year of 5-minute windows makes 410 files.
 ROLL_BYTES = 8 * 2**20
 
 _FRAME = struct.Struct("<QQ")  # An entry's size as stored, and as encoded.
+_STUB = sealed(b"dropped")
 _COMPRESSION = "zstd"
 _NAME = re.compile(r"(\d{10})-(\d{10})\.entries")
+
+
+class Dropped(InputError):
+    """The entries that are asked for were dropped on purpose."""
 
 
 class Span(NamedTuple):
@@ -98,7 +105,33 @@ class Journal:
 
     def check(self, name: str) -> None:
         """Raises DamagedFile for a file that is cut or corrupt."""
-        self._frames(Span.named(name))
+        with suppress(Dropped):
+            self._frames(Span.named(name))
+
+    def require(self, first: int = 0) -> None:
+        """Raises Dropped if the entries from `first` on are no longer all kept."""
+        for span in self._spans()[:1]:
+            if span.last >= first:
+                with suppress(DamagedFile):
+                    self._frames(span)
+
+    def drop(self, before: int, closed_before_ms: float) -> None:
+        """Drops the joined files whose entries all precede this sequence and this event time."""
+        self._tail = tail = self._tail or self._find_tail()
+        last, before = None, min(before, tail.sequence - len(tail.frames) - 1)
+        for span in (span for span in self._spans() if span.last < before):
+            try:
+                closed_ms = next(self.read(span.last)).cursor.get("closed_ms") or 0
+            except (Dropped, DamagedFile):
+                continue
+            if closed_ms >= closed_before_ms:
+                break
+            last = span.last
+        if last is not None:
+            self._storage.write(self._path(stub := Span(0, last)), _STUB)
+            for name in filter(_NAME.fullmatch, self._storage.names(self._folder)):
+                if (span := Span.named(name)).last <= last and span != stub:
+                    self._storage.delete(self._path(span))
 
     def gaps(self) -> list[str]:
         """The names that files with the missing entries would have."""
@@ -108,7 +141,12 @@ class Journal:
         ]
 
     def _frames(self, span: Span) -> list[memoryview]:
-        data = self._storage.read(self._path(span))
+        if (data := self._storage.read(self._path(span))) == _STUB:
+            raise Dropped(
+                f"{self._folder}: --keep-days has dropped entries 0 to {span.last:,}, so this run cannot be "
+                "simulated again, as an archive or lost rows would need. Restore the folder from a copy, or "
+                "make a new run with `follow --since`"
+            )
         with parsing(self._path(span), RESTORE):
             frames = _split(content := unsealed(data))
             has_no_checksum = content is data
@@ -127,7 +165,7 @@ class Journal:
     def _find_tail(self) -> _Tail:
         spans = self._spans()
         tail = _Tail(spans[-1].last + 1 if spans else 0)
-        with suppress(DamagedFile):  # Such a file stays apart, so that it spoils no other entry.
+        with suppress(DamagedFile, Dropped):  # Such a file stays apart, so that it spoils no other entry.
             for span in reversed(spans):
                 sequence = tail.sequence - len(tail.frames) - 1
                 if span != (sequence, sequence) or len(frame := self._frames(span)[0]) >= ROLL_BYTES:

@@ -56,6 +56,7 @@ def recover(run: Run, needs_all_input: bool) -> list[Damage]:
     for each in lost:
         if is_from_start or Span.named(os.path.basename(each.path)).last >= needed:
             raise DamagedFile(each.message)
+    Journal(run.root, run.storage).require(0 if is_from_start else needed)
     if diagnosis.needs_rows:
         _remove_rows(run, diagnosis)
     mend_state(run, diagnosis)

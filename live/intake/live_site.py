@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...formats.storage import Storage
 from ...models.inputs.scenario import Scenario, ScenarioSpec
 from ...models.site.carbon import CarbonTrace
 from ...models.site.learned import Learned
+from ...models.site.price import PriceTrace
 from ...models.site.site import Site
 from ...models.site.topology import Topology
 
@@ -32,10 +33,12 @@ class LiveSite:
     learned: Learned | None = None
     # The saved cursors of the run that this one replaces. Its controls and scenarios were for it alone.
     replaced_cursors: list[dict[str, Any]] = field(default_factory=list)
+    price: PriceTrace | None = None  # Like `carbon`, as is the PUE.
+    pue: float | None = None
 
     def site_of(self, topology: Topology, storage: Storage) -> Site:
         with self._copies(_traces_named(topology), storage) as folder:
-            return site_from_message(topology, self.carbon, folder)
+            return replace(site_from_message(topology, self.carbon, folder), price=self.price, pue=self.pue)
 
     def scenario_of(self, spec: ScenarioSpec, storage: Storage) -> Scenario:
         named = _traces_named(spec.topology) if isinstance(spec.topology, Topology) else []

@@ -9,7 +9,20 @@ import typer
 from .console import show_error
 
 # Each is a module of `commands` with a function of its name, which imports what it needs when it runs.
-COMMANDS = ("demo", "init", "check", "backfill", "replay", "stream", "serve", "report", "archive", "repair")
+COMMANDS = (
+    "demo",
+    "init",
+    "check",
+    "backfill",
+    "follow",
+    "collect",
+    "replay",
+    "stream",
+    "serve",
+    "report",
+    "archive",
+    "repair",
+)
 _RUN_PIPELINES = ("backfill", "stream")
 
 

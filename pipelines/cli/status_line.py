@@ -52,9 +52,11 @@ def _line(pulse: Pulse) -> str:
     time_text = f"{status.event_time:%Y-%m-%d %H:%M:%S}Z" if status.event_time else "-"
     power = "-" if pulse.power_w is None else f"{pulse.power_w / 1000:,.2f} kW"
     mape = "-" if pulse.mape is None else f"{pulse.mape:.2f} %"
+    lag = f"{status.lag_seconds:,.0f} s"
+    lag = f"{status.lag_messages:,} messages ({lag})" if pulse.has_broker else lag
     return (
         f"{status.state.replace('_', ' ')}  event time {time_text}  "
-        f"lag {status.lag_messages:,} messages ({status.lag_seconds:,.0f} s)  power {power}  MAPE {mape}"
+        f"lag {lag}  power {power}  MAPE {mape}"
         + ("" if pulse.mape_model in (None, pulse.mape) else f" (model alone {pulse.mape_model:.2f} %)")
         + (f"  set aside {pulse.rejected:,}" if pulse.rejected else "")
     )

@@ -49,7 +49,15 @@ def storage_for(path: str) -> Storage:
 
 
 def fetch_inputs(workload: Workload, settings: Settings) -> Inputs:
-    """`load_inputs`, for paths of any file system that Beam has."""
+    """`load_inputs`, for paths of any file system that Beam has, and for queries of Prometheus."""
+    if not (settings.collect.prometheus or settings.collect.queries):
+        return _fetch_files(workload, settings)
+    from .queried_inputs import with_queries
+
+    return with_queries(lambda settings: _fetch_files(workload, settings), settings, workload is not None)
+
+
+def _fetch_files(workload: Workload, settings: Settings) -> Inputs:
     paths = {key: getattr(settings.inputs, key) or "" for key in _FILE_OPTIONS}
     paths["workload"] = os.fspath(workload) if isinstance(workload, str | os.PathLike) else ""
     remote = {key: path for key, path in paths.items() if is_remote(path)}

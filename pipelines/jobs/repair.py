@@ -38,6 +38,8 @@ def repair(
         lost = diagnosis.of_kind("journal")
         if diagnosis.needs_rows and lost:
             raise DamagedFile(lost[0].message)
+        if diagnosis.needs_rows:
+            Journal(folder, storage).require()
         if diagnosis.of_kind("status"):
             write_status(folder, Status(state="finished" if run.metadata["finished"] else "stopped"), storage)
         mend_state(run, diagnosis)

@@ -46,7 +46,8 @@ class Replay:
     def span_ms(self) -> tuple[int, int]:
         """From the first heartbeat to the last release, reading or load."""
         inputs = self.inputs
-        columns = inputs.tasks["release_ms"], inputs.loads["time_ms"], inputs.readings["time_ms"]
+        measured = inputs.loads, inputs.readings, inputs.gpu_loads, inputs.gpu_readings
+        columns = inputs.tasks["release_ms"], *(table["time_ms"] for table in measured)
         given = [times_ms for times_ms in columns if len(times_ms)]
         return given[0][0].as_py() // MINUTE_MS * MINUTE_MS, max(times_ms[-1].as_py() for times_ms in given)
 
@@ -82,16 +83,17 @@ class Replay:
 
     def events(self, partitions: list[int]) -> Iterator[Event]:
         """In time order. At equal times, readings and loads come first, then heartbeats, then tasks."""
-        first_ms, last_ms = self.span_ms
+        inputs, (first_ms, last_ms) = self.inputs, self.span_ms
         step_ms = self.inputs.settings.services.dc_mock.heartbeat_frequency_minutes * MINUTE_MS
         # One partition keeps the meter's series in order.
-        readings, loads = (
+        measured = [
             (Event(time_ms, "power", None, value, 0) for time_ms, value in sent)
             for sent in (
-                messages.reading_messages(self.inputs.readings),
-                messages.load_messages(self.inputs.loads),
+                messages.reading_messages(inputs.readings),
+                *map(messages.load_messages, [inputs.loads, inputs.gpu_loads, inputs.gpu_readings]),
+                messages.facility_messages(inputs.facility),
             )
-        )
+        ]
         heartbeats = (
             Event(time_ms, "workload", "heartbeat", messages.heartbeat_message(time_ms), partition)
             for time_ms in range(first_ms, last_ms + 1, step_ms)
@@ -101,7 +103,7 @@ class Replay:
             Event(time_ms, "workload", task_id, value)
             for time_ms, task_id, value in messages.task_messages(self.inputs.tasks, self._core_mhz)
         )
-        return heapq.merge(readings, loads, heartbeats, tasks, key=lambda event: event.time_ms)
+        return heapq.merge(*measured, heartbeats, tasks, key=lambda event: event.time_ms)
 
     @property
     def _core_mhz(self) -> float:

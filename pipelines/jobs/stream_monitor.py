@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ...formats.run.reader import Run
@@ -33,6 +34,7 @@ class Pulse:
     mape: float | None = None
     rejected: int = 0
     mape_model: float | None = None
+    has_broker: bool = True
 
 
 OnPulse = Callable[[Mapping[str, Pulse]], object]
@@ -46,6 +48,10 @@ class _Site:
     waiting: RecentWaiting = field(default_factory=RecentWaiting)
     is_complete: bool = False
 
+    @cached_property
+    def has_broker(self) -> bool:
+        return bool(self.run.metadata["stream"]["bootstrap_servers"])
+
     def look(self, label: str) -> None:
         if self.is_complete:
             return
@@ -56,6 +62,10 @@ class _Site:
         if (status.state == "broker_unreachable") != (before.state == "broker_unreachable"):
             away = status.state == "broker_unreachable"
             log.warning("%s%s", label, "the broker does not answer" if away else f"now {status.state}")
+        if status.waiting_for != before.waiting_for and not status.stopped:
+            log.warning(
+                "%s%s", label, f"waiting: {status.waiting_for}" if status.waiting_for else "no longer waiting"
+            )
         is_over = status.state == "finished" and self.has_saved(status)
         totals = self.run.document(results.SIMULATOR_TOTALS), self.run.document(results.COMPARISON_TOTALS)
         power_w = self.pulse.power_w
@@ -70,7 +80,9 @@ class _Site:
             write_summary(self.run, self.waiting)
         rejected = totals[0]["counts"].get("records_rejected", 0) if totals[0] else 0
         scores = totals[1] or {}
-        self.pulse = Pulse(status, power_w, scores.get("mape"), rejected, scores.get("mape_model"))
+        self.pulse = Pulse(
+            status, power_w, scores.get("mape"), rejected, scores.get("mape_model"), self.has_broker
+        )
         self.totals, self.is_complete = totals, is_over
 
     def status(self) -> Status:
@@ -134,7 +146,7 @@ class StreamMonitor:
         for site in self._sites.values():
             status = site.status()
             if not (status.state == "finished" and site.has_saved(status)):
-                ended = status.renewed(state="failed" if error else "stopped", error=error)
+                ended = status.renewed(state="failed" if error else "stopped", error=error, waiting_for=None)
                 write_status(site.run.folder, ended, site.run.storage)
             site.totals, site.waiting = None, RecentWaiting()  # The last summary is exact.
         self._look()

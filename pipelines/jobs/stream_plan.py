@@ -4,10 +4,12 @@ import os
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ...config.kafka import ROLES, StreamSite, checked_prefix
 from ...config.settings import Settings
 from ...formats.inputs.carbon import read_carbon
+from ...formats.inputs.price import read_price
 from ...formats.inputs.scenarios import load_scenarios
 from ...formats.inputs.site import load_site
 from ...formats.parsing.findings import Findings
@@ -34,11 +36,18 @@ _ON_KAFKA = {"controls": "dc.control"} | dict.fromkeys(
 class PlannedSite:
     live: LiveSite
     findings: Findings
+    command: str = "stream"
 
     def check_folder(self, settings: Settings, storage: Storage, overwrite: bool) -> Run | None:
         """The run to go on with, if there is one. Refuses a folder that this site cannot have."""
         run = streamed_run(self.live.folder, storage)
         if run and not overwrite and has_input(run):
+            if (
+                command := "stream" if run.metadata["stream"]["bootstrap_servers"] else "follow"
+            ) != self.command:
+                raise InputError(
+                    f"{run.folder} is a run of `{command}`; go on with that, or choose another --out"
+                )
             check_fit(run, settings, self.live.topic_prefix)
             return run
         check_vacant(self.live.folder, storage, overwrite or run is not None)
@@ -61,13 +70,15 @@ class PlannedSite:
             return replace(self, findings=replace(self.findings, warnings=[*self.findings.warnings, warning]))
         return replace(self, live=replace(self.live, replaced_cursors=cursors[0] if cursors else []))
 
-    def open_run(self, earlier: Run | None, settings: Settings, servers: str, storage: Storage) -> Run:
+    def open_run(
+        self, earlier: Run | None, settings: Settings, origin: dict[str, Any], storage: Storage
+    ) -> Run:
         metadata = {
             "name": self.live.name,
             "inputs": self.findings.files,
             "notes": self.findings.notes,
             "warnings": self.findings.warnings,
-            "stream": {"bootstrap_servers": servers, "topic_prefix": self.live.topic_prefix},
+            "stream": origin | {"topic_prefix": self.live.topic_prefix},
         }
         refuse_clashes(self.live.folder, (scenario.name for scenario in self.live.scenarios), storage)
         if earlier is None:
@@ -129,8 +140,11 @@ def _read(settings: Settings, carbon_dir: str | None) -> PlannedSite:
         settings = settings.with_options(**copies)
         inputs, traces = settings.inputs, Path(carbon_dir) if carbon_dir else None
         carbon = read_carbon(inputs.carbon, inputs, findings) if inputs.carbon else None
+        price = read_price(inputs.price, inputs, findings) if inputs.price else None
         first = load_site(inputs.topology, settings, traces, findings=findings) if inputs.topology else None
         scenarios = load_scenarios(inputs.scenarios, settings, findings, traces) if inputs.scenarios else []
+    if settings.collect.keep_days and settings.services.simulator.archive_every:
+        raise InputError("--archive-every needs the whole journal at a restart, so leave out --keep-days")
     if first:
         if settings.calibration == "grid":
             check_grid(settings.twin_spec().grid, first.topology)
@@ -140,6 +154,7 @@ def _read(settings: Settings, carbon_dir: str | None) -> PlannedSite:
         except InputError as error:
             raise InputError(f"{given['scenarios']}: {error}") from None
     findings.files |= given
-    findings.notes[:] = dict.fromkeys(findings.notes)
+    findings.notes[:], findings.warnings[:] = dict.fromkeys(findings.notes), dict.fromkeys(findings.warnings)
     live = LiveSite("", "", site=first, scenarios=scenarios, carbon=carbon, carbon_dir=carbon_dir)
+    live = replace(live, price=price, pue=inputs.pue)
     return PlannedSite(live, findings)

@@ -165,13 +165,13 @@ def following(address, out, **options):
         future.result()
 
 
-class StreamProcess(_Following):
-    """`shadowatt stream` as a process of its own, which does not outlive the block."""
+class Process(_Following):
+    """A command as a process of its own, which does not outlive the block."""
 
-    def __init__(self, address, out, *flags, **popen):
+    def __init__(self, out, *arguments, **popen):
         super().__init__(out)
         self._log = Path(f"{out}.log")
-        command = [*COMMAND, "stream", "--bootstrap-servers", address, "--out", out, *flags]
+        command = [*COMMAND, *arguments]
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **popen)
 
@@ -192,6 +192,11 @@ class StreamProcess(_Following):
         if with_signal:
             self.process.send_signal(with_signal)
         return self.process.wait(PATIENCE_SECONDS)
+
+
+class StreamProcess(Process):
+    def __init__(self, address, out, *flags, **popen):
+        super().__init__(out, "stream", "--bootstrap-servers", address, "--out", out, *flags, **popen)
 
 
 def write_config(path, **document):

@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
+from ....config.collecting import PROMETHEUS_OPTIONS
 from ..console import progress_bar, show, showing_log
 from ..digest import show_summary
 from ..options import INPUTS, SETTINGS, settings_from, with_flags
 
 
-@with_flags(*SETTINGS, *INPUTS)
+@with_flags(*SETTINGS, *INPUTS, *PROMETHEUS_OPTIONS)
 def backfill(
     context: typer.Context,
     workloads: Annotated[

@@ -8,10 +8,12 @@ import typer
 from ..console import show, showing_log
 from ..digest import show_summary
 from ..kafka_options import BootstrapServers, TopicPrefix
-from ..options import SETTINGS, settings_from, with_flags
+from ..options import LIKE_A_LOG, SETTINGS, settings_from, with_flags
 
 
-@with_flags(*SETTINGS, "carbon", "price", "price_column", "pue", "timezone", "learned_from")
+@with_flags(
+    *SETTINGS, "carbon", "price", "price_column", "pue", "timezone", "learned_from", "keep_days", *LIKE_A_LOG
+)
 def stream(
     context: typer.Context,
     bootstrap_servers: BootstrapServers,
