@@ -38,25 +38,30 @@ class Access:
 
     token: str | None = field(default=None, repr=False)
     anonymous_read: bool = False
+    user_names: bool = False  # Whether a reader without the token sees them.
+
+    def is_signed_in(self, headers: Headers) -> bool:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if not (self.token and scheme.lower() == "bearer"):
+            return False
+        return hmac.compare_digest(given.strip().encode(), self.token.encode())
+
+    def shows_names(self, headers: Headers) -> bool:
+        return self.user_names or self.is_signed_in(headers)
 
     def check(self, method: str, headers: Headers) -> None:
         if method in _READING and self.anonymous_read:
             return
         host = headers.get("host", "")
-        if self.token:
-            _check_token(self.token, headers.get("authorization", ""))
-        elif not is_loopback(host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]):
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        if self.token and not self.is_signed_in(headers):
+            reason = f"this needs the twin's {TOKEN_VARIABLE}, in the header `Authorization: Bearer <token>`"
+            raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
+        if not (self.token or is_loopback(name)):
             # Another site can point its own name at 127.0.0.1, which makes its page our origin.
             raise HTTPException(403, f"use localhost as the host name, or set {TOKEN_VARIABLE}")
         if method not in _READING and _is_from_another_site(headers):
             raise HTTPException(403, "another site's page may not change the twin")
-
-
-def _check_token(token: str, authorization: str) -> None:
-    scheme, _, given = authorization.partition(" ")
-    if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
-        reason = f"this needs the twin's {TOKEN_VARIABLE}, in the header `Authorization: Bearer <token>`"
-        raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
 
 
 def _is_from_another_site(headers: Headers) -> bool:

@@ -1,26 +1,23 @@
-"""All that the page shows of a run, other than its lines over time."""
+"""All that the page shows of a run at first, other than its lines over time."""
 
 import os
-from collections import Counter
 from typing import Any
-
-import numpy as np
-import pyarrow as pa
 
 from ..formats.run.contents import NEXT
 from ..formats.run.reader import Run
+from ..formats.run.segments import Segments
 from ..formats.run.summary import summarise
 from ..models.outputs import results
-from ..models.site.power_curves import power_at
-from ..models.site.topology import PowerModel, Topology
+from .columns import epoch_ms
+from .parts.alerts import alert_lists
+from .parts.bills import billed_periods
+from .parts.controls import capped_hosts, controls_sent, refused_changes
+from .parts.forecast import forecast_with_past
+from .parts.left_out import left_out
+from .parts.listing import listing
+from .parts.site import read_topologies, site_figures
+from .parts.zone import zone_offsets
 from .revision import per_revision
-
-# The page says so where a run has more.
-MAX_ROWS = 200
-MAX_CURVES = 7
-
-_LOADS = np.linspace(0, 1, 101)
-_MAX_PAYLOAD_CHARACTERS = 200
 
 
 def run_name(run: Run) -> str:
@@ -29,96 +26,56 @@ def run_name(run: Run) -> str:
 
 @per_revision
 def current_summary(run: Run) -> dict[str, Any]:
+    return exact_summary(run)
+
+
+def exact_summary(run: Run) -> dict[str, Any]:
     """Until a run has finished, its `summary.json` trails its tables."""
     return run.summary if run.metadata.get("finished") else summarise(run)
 
 
-def read_topologies(run: Run) -> tuple[Topology, Topology] | None:
-    """As configured and as calibrated. None before the first window."""
-    configured, calibrated = map(run.document, (results.CONFIGURED_TOPOLOGY, results.CALIBRATED_TOPOLOGY))
-    if configured is None:
-        return None
-    return Topology.model_validate(configured), Topology.model_validate(calibrated or configured)
+def written_summary(run: Run) -> dict[str, Any]:
+    """A stream renews `summary.json` within seconds, so a live page need not summarise the run itself."""
+    return ("stream" in run.metadata and run.summary) or current_summary(run)
 
 
-def overview(run: Run) -> dict[str, Any]:
+def overview(run: Run, summary: dict[str, Any]) -> dict[str, Any]:
     metadata, topologies = run.metadata, read_topologies(run)
+    totals = run.document(results.SIMULATOR_TOTALS) or {"start_ms": 0, "end_ms": 0}
     return {
         "name": run_name(run),
         "workload": metadata.get("name"),
         "version": metadata.get("version"),
         "finished": bool(metadata.get("finished")),
-        "summary": run.summary if metadata.get("finished") else summarise(run),
-        "site": topologies and _site(*topologies),
-        "alerts": _latest_rows(run.alerts),
-        "controls": _latest_rows(run.table(results.CONTROLS_APPLIED)),
-        "capped": _capped_hosts(run.table(results.NODES)),
-        "rejected": _rejected(run.rejected),
+        "streamed": "stream" in metadata,
+        "zone": zone_offsets(run.settings.inputs.timezone, totals["start_ms"], totals["end_ms"]),
+        "now_ms": totals["end_ms"],
+        "summary": summary,
+        "site": topologies and site_figures(*topologies),
+        "has_nodes": len(Segments(run.folder, results.COMPARED_NODES, run.storage)) > 0,
+        "billed_periods": billed_periods(run),
+        "alerts": alert_lists(run),
+        "forecast": forecast_with_past(run),
+        "controls": controls_sent(run, topologies[0]) if topologies else listing([]),
+        "capped": capped_hosts(run.table(results.NODES)),
+        "refused": refused_changes(run),
+        "idle_tails": _idle_tails(run, summary),
+        "left_out": left_out(run, summary),
     }
 
 
-def _site(configured: Topology, calibrated: Topology) -> dict[str, Any]:
-    curves: dict[str, dict[str, Any]] = {}
-    # A stream replaces the two files one after the other, so for an instant their groups may differ.
-    for given, learned in zip(configured.hosts(), calibrated.hosts(), strict=False):
-        models = given.cpu_power_model, learned.cpu_power_model
-        key = "".join(model.model_dump_json() for model in models)
-        curve = curves.setdefault(key, {"groups": [], "hosts": 0, "models": models})
-        curve["groups"].append(given.name)
-        curve["hosts"] += given.count
-    largest = sorted(curves.values(), key=lambda curve: -curve["hosts"])[:MAX_CURVES]
-    return {
-        "hosts": configured.total_hosts,
-        "cores": configured.total_cores,
-        "groups": list(dict.fromkeys(host.name for host in configured.hosts())),
-        "overhead_w": [_overhead_w(configured), _overhead_w(calibrated)],
-        "curves": {"count": len(curves), "rows": [_curve(**curve) for curve in largest]},
-    }
-
-
-def _overhead_w(topology: Topology) -> float:
-    return sum(cluster.overhead_w or 0 for cluster in topology.clusters)
-
-
-def _curve(groups: list[str], hosts: int, models: tuple[PowerModel, PowerModel]) -> dict[str, Any]:
-    """Watts at each whole percent of load."""
-    configured_w, learned_w = (power_at(model, _LOADS).round(2).tolist() for model in models)
-    return {
-        "groups": list(dict.fromkeys(groups)),
-        "hosts": hosts,
-        "configured_w": configured_w,
-        "learned_w": None if learned_w == configured_w else learned_w,
-    }
-
-
-def _capped_hosts(nodes: pa.Table) -> dict[str, Any]:
-    """The hosts under frequency control at the latest sample, by their cap and throttle."""
-    names = ["host_name", "cap_watts", "target_throttle_pct", "power_draw", "freq_scale", "cap_saturated"]
-    alike: dict[tuple[float, int], list[dict[str, Any]]] = {}
-    for node in nodes.filter(nodes["cap_watts"].is_valid()).select(names).to_pylist():
-        alike.setdefault((node["cap_watts"], node["target_throttle_pct"]), []).append(node)
-    rows = [
-        {
-            "first_host": hosts[0]["host_name"],
-            "hosts": len(hosts),
-            "cap_watts": cap_w,
-            "throttle_pct": throttle_pct,
-            "power_draw": sum(host["power_draw"] for host in hosts) / len(hosts),
-            "freq_scale": sum(host["freq_scale"] for host in hosts) / len(hosts),
-            "saturated": sum(host["cap_saturated"] for host in hosts),
-        }
-        for (cap_w, throttle_pct), hosts in sorted(alike.items())[:MAX_ROWS]
+def _idle_tails(run: Run, summary: dict[str, Any]) -> dict[str, Any]:
+    """By folder, where a scenario or its reference ends first: from when it idles, and at what power."""
+    sides = [
+        (figures.get("folder", f"scenarios/{name}"), figures["padding_kwh"])
+        for name, scenario in summary["scenarios"].items()
+        for figures in (scenario, scenario["reference"])
     ]
-    return {"count": len(alike), "rows": rows}
-
-
-def _rejected(rejected: pa.Table) -> dict[str, Any]:
-    latest = _latest_rows(rejected)
-    for row in latest["rows"]:
-        if len(row["payload"] or "") > _MAX_PAYLOAD_CHARACTERS:
-            row["payload"] = row["payload"][:_MAX_PAYLOAD_CHARACTERS] + "…"
-    return latest | {"sources": Counter(rejected["source"].to_pylist())}
-
-
-def _latest_rows(table: pa.Table) -> dict[str, Any]:
-    return {"count": len(table), "rows": table.slice(max(len(table) - MAX_ROWS, 0)).to_pylist()[::-1]}
+    tails = {
+        folder: run.branch(folder).table(results.IDLE_TAIL) for folder, padding_kwh in sides if padding_kwh
+    }
+    return {
+        folder: {"from_ms": int(epoch_ms(tail["timestamp"])[0]), "power_w": tail["power_draw"][0].as_py()}
+        for folder, tail in tails.items()
+        if len(tail)
+    }

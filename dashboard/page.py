@@ -48,7 +48,8 @@ def report_page(name: str, data: Any) -> bytes:
 
 
 def _page(title: str, policy: str, scripts: str) -> str:
-    template, style = ((_STATIC / name).read_text("utf-8") for name in ("page.html", "page.css"))
+    template = (_STATIC / "page.html").read_text("utf-8")
+    style = "".join(path.read_text("utf-8") for path in sorted(_STATIC.glob("*.css")))
     return Template(template).substitute(
         title=html.escape(title), policy=f"{_POLICY}; {policy}", style=style, scripts=scripts
     )

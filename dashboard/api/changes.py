@@ -16,6 +16,7 @@ from ...models.inputs.scenario import ScenarioSpec
 from ...models.outputs import results
 from ...models.site.site import Site
 from ...models.site.topology import FrequencyControl, Host, Topology
+from ..parts.site import groups_by_host
 from .common import ServedRun, topologies_of
 from .publisher import REFUSALS, Publisher
 
@@ -118,8 +119,7 @@ def hosts_named(run: Run, node: str | None) -> list[Host]:
     configured, _ = topologies_of(run)
     if node is None:
         return list(configured.hosts())
-    groups = (host for host in configured.hosts() for _ in range(host.count))
-    by_name = dict(zip(configured.host_names(), groups, strict=True))
+    by_name = groups_by_host(configured)
     if node not in by_name:
         raise HTTPException(404, f"there is no host {node[:200]!r}; {suggestion(node[:200], by_name)}")
     return [by_name[node]]

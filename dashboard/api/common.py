@@ -1,6 +1,8 @@
 """The parameters that several routes take, and their answer."""
 
+import os
 import re
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query, Request, Response
@@ -8,22 +10,56 @@ from pydantic import BeforeValidator
 from pydantic_core import to_json
 
 from ...formats.run.reader import Run
+from ...formats.run.replacing import is_unsettled
+from ...formats.storage import LOCAL, is_remote
 from ...models.errors import InputError
 from ...models.inputs.records import Time
 from ...models.outputs import results
 from ...models.site.topology import Topology
 from ...models.units import to_ms
 from ..columns import Period
-from ..overview import read_topologies
+from ..parts.site import read_topologies
+from ..privacy import Redactor
 
 _NO_RESULTS = "there are no results yet: the twin has not closed its first window"
 
 
 def _served_run(request: Request) -> Run:
-    return request.app.state.run
+    """A server may start before the stream that makes its folder."""
+    state = request.app.state
+    if state.run is None:
+        if is_awaited(state.folder):
+            raise HTTPException(503, f"waiting for a run to begin in {state.folder}", {"Retry-After": "1"})
+        try:
+            state.run = Run(state.folder)
+        except InputError as error:
+            raise HTTPException(503, str(error)) from None
+    return state.run
+
+
+def is_awaited(folder: str) -> bool:
+    """Whether the folder is yet to be made, or holds only the hidden files with which a run begins."""
+    if not os.path.isdir(folder):
+        return not (os.path.exists(folder) or is_remote(folder))
+    return not LOCAL.names(folder) and not is_unsettled(folder, LOCAL)
 
 
 ServedRun = Annotated[Run, Depends(_served_run)]
+
+
+def _shows_names(request: Request) -> bool:
+    return request.app.state.access.shows_names(request.headers)
+
+
+ShowsNames = Annotated[bool, Depends(_shows_names)]
+
+
+def _for_reader(run: ServedRun, shows_names: ShowsNames) -> Callable[[Any], Any]:
+    """Gives a document as this reader may see it."""
+    return lambda document: document if shows_names else Redactor(run)(document)
+
+
+ForReader = Annotated[Callable[[Any], Any], Depends(_for_reader)]
 
 
 def _timeline(
@@ -38,12 +74,12 @@ def _timeline(
     return timeline
 
 
-def _restore_plus(text: str) -> str:
+def restore_plus(text: str) -> str:
     """In a URL, the unescaped `+` of a zone arrives as a space."""
     return re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text)
 
 
-_QueryTime = Annotated[Time, BeforeValidator(_restore_plus)]
+_QueryTime = Annotated[Time, BeforeValidator(restore_plus)]
 
 
 def _period(

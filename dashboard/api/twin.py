@@ -1,20 +1,16 @@
 """What the twin knows now. A route that lists a table answers `{data, total}`, a page at a time."""
 
-from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 import pyarrow as pa
 from fastapi import APIRouter, Depends, Query, Response
 
-from ...formats.run.reader import Run
 from ...models.outputs import results
 from ...models.site.topology import Topology
-from ..columns import Period
 from ..health import Health, health_of
-from ..overview import current_summary, overview
-from ..revision import revision_of
-from ..series import OPENING_POINTS, Series
-from .common import AskedPeriod, ServedRun, Timeline, as_json, topologies_of
+from ..overview import current_summary, written_summary
+from ..parts.forecast import latest_forecast
+from .common import AskedPeriod, ForReader, ServedRun, Timeline, as_json, topologies_of
 
 router = APIRouter(tags=["Twin"])
 
@@ -34,15 +30,16 @@ Page = Annotated[_Page, Depends()]
 
 
 @router.get("/api/status")
-def status(run: ServedRun) -> Health:
+def status(run: ServedRun, for_reader: ForReader) -> Health:
     """The twin's state and lag. Unlike `/health`, it answers 200 whatever that state is."""
-    return health_of(run)
+    health = health_of(run)
+    return health.model_copy(update=for_reader({"warnings": health.warnings})) if health.warnings else health
 
 
 @router.get("/api/summary")
-def summary(run: ServedRun) -> Response:
+def summary(run: ServedRun, for_reader: ForReader) -> Response:
     """Totals and scores so far, with the keys of `summary.json`."""
-    return as_json(current_summary(run))
+    return as_json(for_reader(current_summary(run)))
 
 
 @router.get("/api/topology", response_model=Topology)
@@ -78,11 +75,30 @@ def alerts(run: ServedRun, period: AskedPeriod, page: Page) -> Response:
     )
 
 
+@router.get("/api/forecast")
+def forecast(run: ServedRun) -> Response:
+    """The latest forecast: a row for each step, their totals, and how earlier forecasts scored.
+
+    `data` is empty, and `issued` is null, where the run has made none.
+    """
+    steps, figures, summary = run.table(results.LATEST_FORECAST), latest_forecast(run), written_summary(run)
+    return as_json(
+        {
+            "issued": steps["issued"][0].as_py() if len(steps) else None,
+            "data": steps.to_pylist(),
+            "total": len(steps),
+            **{key: figures and figures[key] for key in ("peak_power_w", "energy_kwh", "carbon_kg", "cost")},
+            "currency": summary.get("currency"),
+            "scores": summary.get("forecast"),
+        }
+    )
+
+
 @router.get("/api/scenarios")
-def scenarios(run: ServedRun, page: Page) -> Response:
+def scenarios(run: ServedRun, page: Page, for_reader: ForReader) -> Response:
     """Each scenario's figures, those of the unchanged site, and their difference."""
     rows = [{"name": name, **figures} for name, figures in current_summary(run)["scenarios"].items()]
-    return as_json({"data": rows[page.offset :][: page.limit], "total": len(rows)})
+    return as_json({"data": for_reader(rows[page.offset :][: page.limit]), "total": len(rows)})
 
 
 @router.get("/api/tasks/running")
@@ -98,30 +114,6 @@ def nodes(run: Timeline, page: Page) -> Response:
 
 
 @router.get("/api/rejected")
-def rejected(run: ServedRun, page: Page) -> Response:
+def rejected(run: ServedRun, page: Page, for_reader: ForReader) -> Response:
     """The records that the twin set aside, among them any change that it could not apply."""
-    return as_json(page.of(run.rejected))
-
-
-@router.get("/api/overview", include_in_schema=False)
-def page_overview(run: ServedRun) -> Response:
-    return as_json(overview(run))
-
-
-@router.get("/api/series", include_in_schema=False)
-def page_series(run: ServedRun, period: AskedPeriod) -> Response:
-    return as_json(opening_lines(run) if period == Period() else _lines(run, period))
-
-
-def opening_lines(run: Run) -> dict[str, Any]:
-    """Those of the whole run, which every open page asks for and which take longest to read."""
-    return _lines_at(run, revision_of(run))
-
-
-@lru_cache(maxsize=1)
-def _lines_at(run: Run, revision: str) -> dict[str, Any]:
-    return _lines(run, Period())
-
-
-def _lines(run: Run, period: Period) -> dict[str, Any]:
-    return Series.read(run, period).reduced(OPENING_POINTS)
+    return as_json(for_reader(page.of(run.rejected)))

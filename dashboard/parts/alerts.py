@@ -142,8 +142,8 @@ class _Sequel:
 
     def _expects_peak(self) -> bool:
         limit_w = self._run.settings.services.forecaster.contracted_peak_watts
-        highs_w = self._run.table(results.LATEST_FORECAST, ["power_high"])["power_high"].to_numpy()
-        return bool(limit_w and (highs_w > limit_w).any())
+        power_w = self._run.table(results.LATEST_FORECAST, ["power"])["power"].to_numpy()
+        return bool(limit_w and (power_w > limit_w).any())
 
     @cached_property
     def _hours(self) -> NodeHours | None:

@@ -8,7 +8,10 @@ import pyarrow as pa
 from ...formats.run.reader import Run
 from ...models.outputs import results
 from ...models.units import HOUR_MS
-from ..columns import epoch_ms
+from ..columns import Period, epoch_ms
+from ..series import Series
+
+_PAST_POINTS = 300
 
 
 def latest_forecast(run: Run) -> dict[str, Any] | None:
@@ -29,6 +32,14 @@ def latest_forecast(run: Run) -> dict[str, Any] | None:
         "cost": _whole_sum(table["cost"]),
         "contracted_peak_w": run.settings.services.forecaster.contracted_peak_watts,
     }
+
+
+def forecast_with_past(run: Run) -> dict[str, Any] | None:
+    """The same for a chart, with the power of as many hours before it."""
+    if not (forecast := latest_forecast(run)):
+        return None
+    past = Period(2 * forecast["issued_ms"] - forecast["times_ms"][-1])
+    return forecast | {"past": Series.of_power(run, past).site.reduced(_PAST_POINTS)}
 
 
 def _whole_sum(column: pa.ChunkedArray) -> float | None:

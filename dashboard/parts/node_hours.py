@@ -1,6 +1,6 @@
 """`comparison/nodes.parquet` as matrices by hour and node. A year of a large site is never read whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -53,6 +53,13 @@ class NodeHours:
         metered_w, model_w = (matrix(name) * to_watts for name in ("metered_kwh", "model_kwh"))
         names = nodes.dictionary.to_pylist()
         return cls(names, ends_ms, lengths_ms, metered_w, model_w, matrix("cpu_load"), is_cut)
+
+    def latest(self, most: int) -> Self:
+        """As many of the last hours as that number of node-hours allows."""
+        first = max(len(self.ends_ms) - max(most // len(self.names), _LEAST_HOURS), 0)
+        by_hour = ("ends_ms", "lengths_ms", "metered_w", "model_w", "load")
+        cut = {name: getattr(self, name)[first:] for name in by_hour}
+        return replace(self, is_cut=self.is_cut or first > 0, **cut)
 
     @property
     def begins_ms(self) -> Times:

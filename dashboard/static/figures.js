@@ -1,74 +1,62 @@
 // The top of the page: which run this is, and its totals.
 
-import { element, find, update } from "shadowatt/dom.js";
-import { count, duration, energy, mass, minute, number, percent, power, sentence } from "shadowatt/format.js";
+import { element, find, paragraphs, showCard, table, update } from "shadowatt/dom.js";
+import { count, duration, energy, mass, money, number, percent, power } from "shadowatt/format.js";
+import { period, zone } from "shadowatt/time.js";
 
 export function showFigures({ name, workload, version, summary, site }) {
   document.title = `${name} · Shadowatt`;
   update(find("#name"), name, summary.synthetic && element("span.tag", "Synthetic data"));
   update(find("#version"), `Shadowatt ${version}`);
-  const seconds = (Date.parse(summary.end) - Date.parse(summary.start)) / 1000;
   const extent = [
     workload !== name && workload,
-    summary.start ? `${minute(summary.start)} to ${minute(summary.end)} UTC` : "No window has closed yet",
+    summary.start ? `${period(summary.start, summary.end)} (${zone.name})` : "No window has closed yet",
     site && `${count(site.hosts, "host")}, ${count(site.cores, "core")}`.replaceAll(" ", "\u00a0"),
   ];
   update(find("#extent"), extent.filter(Boolean).join(" · "));
-  update(
-    find("#figures"),
-    card("Energy", energy(summary.energy_kwh), seconds > 0 && `over ${duration(seconds)}`),
-    card("Carbon", mass(summary.carbon_kg), summary.start && carbonRemark(summary)),
-    card(
-      "Peak power",
-      power(summary.peak_power_w),
-      seconds > 0 && `mean ${power((summary.energy_kwh * 3.6e6) / seconds)}`,
-    ),
-    errorCard(summary),
-  );
+  update(find("#figures"), summary.start && tiles(summary));
+  showClasses(summary);
 }
 
 export function showWarnings(warnings) {
-  update(
-    find("#warnings"),
-    [...new Set(warnings)].map((text) => element("li", `${sentence(text)}.`)),
-  );
+  update(find("#warnings"), paragraphs("li", [...new Set(warnings)]));
   find("#warnings").hidden = !warnings.length;
 }
 
-function figure(heading, quantity, remark) {
-  const [amount, unit] = quantity.split(" ");
+function tiles(summary) {
+  const { energy_kwh, facility_kwh, carbon_kg, cost, currency } = summary;
+  const seconds = (Date.parse(summary.end) - Date.parse(summary.start)) / 1000;
+  const boughtKwh = facility_kwh ?? energy_kwh;
+  const covered = (what, share) => share < 0.995 && `${what} ${percent(100 * share, 0)} of the run`;
+  const perKwh = (amount, decimals, unit) => boughtKwh > 0 && `${number(amount / boughtKwh, decimals)} ${unit}`;
   return [
-    element("h2", heading),
-    element("p.amount", amount, unit && element("small", unit)),
-    element("p.quiet", remark),
+    tile("Energy", energy(energy_kwh), `over ${duration(seconds)}`),
+    facility_kwh != null &&
+      tile("With cooling", energy(facility_kwh), energy_kwh > 0 && `a PUE of ${number(facility_kwh / energy_kwh, 2)}`),
+    carbon_kg != null &&
+      tile("Carbon", mass(carbon_kg), covered("the trace covers", summary.carbon_coverage) || perKwh(1000 * carbon_kg, 0, "gCO₂/kWh")),
+    cost != null &&
+      tile("Cost", money(cost, currency), covered("prices cover", summary.price_coverage) || perKwh(cost, 3, "a kWh")),
+    tile("Peak power", power(summary.peak_power_w), seconds > 0 && `mean ${power((energy_kwh * 3.6e6) / seconds)}`),
+    summary.mape_model != null &&
+      tile("Model's error", percent(summary.mape_model, 2), `over ${count(summary.readings, "reading")}`),
   ];
 }
 
-const card = (...content) => element("div.card", figure(...content));
-
-function carbonRemark({ carbon_kg, carbon_coverage, energy_kwh }) {
-  if (carbon_kg == null) return "no carbon trace";
-  if (carbon_coverage < 0.995) return `the trace covers ${percent(100 * carbon_coverage, 0)} of the run`;
-  return energy_kwh > 0 && `${number((1000 * carbon_kg) / energy_kwh)} gCO₂/kWh`;
+function tile(heading, quantity, remark) {
+  const [amount, ...unit] = quantity.split(" ");
+  const figure = element("p.amount", amount, " ", element("small", unit.join(" ")));
+  return element("div.card", element("h3", heading), figure, element("p.quiet", remark));
 }
 
-function errorCard(summary) {
-  const scores = [
-    ["Twin", summary.mape, "Each prediction is made before the readings of its window are seen"],
-    ["Model alone", summary.mape_model, "Without the correction from the meter. What-if answers rest on this"],
-    ["Uncalibrated", summary.mape_uncalibrated, "The topology as it was given"],
-    ["Persistence", summary.mape_persistence, "Repeating the last reading of the previous window"],
+function showClasses(summary) {
+  const rows = Object.entries(summary.classes ?? {}).map(([name, figures]) => ({ ...figures, name }));
+  const columns = [
+    ["Class", "brief", (row) => row.name],
+    ["Submitted", "number", (row) => number(row.submitted)],
+    ["Completed", "number", (row) => number(row.completed)],
+    ["Mean time to finish", "number", (row) => duration(row.completion_mean_s)],
+    ["Longest", "number", (row) => duration(row.completion_max_s)],
   ];
-  const worst = Math.max(...scores.map(([, mape]) => mape ?? 0)) || 1;
-  const bars = scores.flatMap(([name, mape, meaning]) => {
-    const [label, bar] = [Object.assign(element("span", name), { title: meaning }), element("i")];
-    bar.style.width = `${(100 * (mape ?? 0)) / worst}%`;
-    return [label, bar, element("b", percent(mape, 2))];
-  });
-  const remark = summary.readings ? `over ${count(summary.readings, "reading")}` : "no meter readings";
-  const scored = summary.mape != null && element("div.bars", bars);
-  return Object.assign(
-    element("div.card", element("div", figure("Error (MAPE)", percent(summary.mape, 2), remark)), scored),
-    { id: "mape" },
-  );
+  showCard("#classes", rows.some((row) => row.name !== "general") && table(columns, rows));
 }

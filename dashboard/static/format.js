@@ -1,4 +1,4 @@
-// Numbers, quantities and times as text. Times are UTC, as in the run's tables.
+// Numbers and quantities as text.
 
 export const UNKNOWN = "–";
 
@@ -51,7 +51,15 @@ export function signed(value, format) {
   return /[1-9]/.test(text) ? `${value > 0 ? "+" : "−"}${text}` : text;
 }
 
-/** Plotly would read a number or a Date in the browser's own zone, so it is given this. */
-export const isoTime = (time) => new Date(time).toISOString().slice(0, -1);
-export const minute = (time) => isoTime(time).slice(0, 16).replace("T", " ");
+export function money(amount, currency) {
+  if (amount == null) return UNKNOWN;
+  return [number(amount, Math.abs(amount) < 10_000 ? 2 : 0).replace("-", "−"), currency].filter(Boolean).join(" ");
+}
+
+/** Texts that begin with a name, such as a file's or a host's, keep its case. */
 export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+export const sentences = (...texts) =>
+  texts
+    .filter(Boolean)
+    .map((text) => `${sentence(text).replace(/\.$/, "")}.`)
+    .join(" ");

@@ -1,7 +1,5 @@
 // Lines on a regular time axis, as `series.py` encodes them.
 
-import { isoTime } from "shadowatt/format.js";
-
 const GAP_SPACINGS = 4; // A line breaks where it has no value for this many times its usual spacing.
 
 export class Lines {
@@ -27,17 +25,22 @@ export class Lines {
     return names.reduce((most, name) => this.values.get(name)?.reduce(larger, most) ?? most, 0);
   }
 
-  /** Plotly's `x` and `y` for a line, in units of `size`. A mean stands amid the samples that it covers. */
-  points(name, size = 1) {
+  /** A mean stands amid the samples that it covers. */
+  timeOf(index) {
+    return Math.round(this.firstMs - (this.stepMs - this.unitMs) / 2 + index * this.stepMs);
+  }
+
+  /** Plotly's `x` and `y` for a line, in units of `size`. It also breaks at each of `outages`, [from, until]. */
+  points(name, size = 1, outages = []) {
     const values = this.values.get(name) ?? [];
     const known = [...values.keys()].filter((index) => !Number.isNaN(values[index]));
     const spacings = known.slice(1).map((index, at) => index - known[at]);
     const usual = spacings.toSorted((a, b) => a - b)[spacings.length >> 1];
-    const originMs = this.firstMs - (this.stepMs - this.unitMs) / 2;
     const [x, y] = [[], []];
     known.forEach((index, at) => {
-      const time = isoTime(originMs + index * this.stepMs);
-      if (spacings[at - 1] > GAP_SPACINGS * usual) {
+      const [time, spacing] = [this.timeOf(index), spacings[at - 1]];
+      const liesBetween = ([from, until]) => x.at(-1) < (from + until) / 2 && (from + until) / 2 < time;
+      if (spacing > GAP_SPACINGS * usual || (spacing > 1 && outages.some(liesBetween))) {
         x.push(x.at(-1));
         y.push(null);
       }
@@ -52,7 +55,7 @@ export function decodeSeries(groups) {
   return Object.fromEntries(Object.entries(groups).map(([name, lines]) => [name, Lines.decode(lines)]));
 }
 
-function floatsOf(base64) {
+export function floatsOf(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index += 1) bytes[index] = text.charCodeAt(index);

@@ -1,76 +1,74 @@
 // The live page's entry point. It asks for the twin's status, and loads the run again when that has changed.
 
-import { Refusal, Silence, request } from "shadowatt/client.js";
+import { showVerdict } from "shadowatt/alerts.js";
+import { request, respond } from "shadowatt/client.js";
+import { showControls } from "shadowatt/controls.js";
 import { find } from "shadowatt/dom.js";
 import { showWarnings } from "shadowatt/figures.js";
-import { count, duration, sentence } from "shadowatt/format.js";
 import { showForms } from "shadowatt/forms.js";
 import { decodeSeries } from "shadowatt/lines.js";
+import { showStatus, showTrouble } from "shadowatt/state.js";
 import { View } from "shadowatt/view.js";
 
 const POLL_MS = 1000;
-const STATES = {
-  finished: "Finished run",
-  starting: "Waiting for the first window",
-  running: "Live",
-  quiet: "Gone quiet",
-  stalled: "Stalled",
-  broker_unreachable: "No broker",
-  stopped: "Stopped",
-  failed: "Failed",
-  damaged: "Damaged files",
+const BILL_ROWS = 200;
+
+function query(range, more = {}) {
+  const times = ["start_time", "end_time"].flatMap((name, at) =>
+    range?.[at] == null ? [] : [[name, new Date(range[at]).toISOString()]],
+  );
+  return new URLSearchParams([...times, ...Object.entries(more)]);
+}
+
+const billPath = ({ by, idle, begin_ms, end_ms }, more) => `api/bill?${query([begin_ms, end_ms], { by, idle, ...more })}`;
+
+const source = {
+  isLive: true,
+  series: async (range) => decodeSeries(await request(`api/series?${query(range)}`)),
+  nodeMap: (range) => request(`api/node-map?${query(range)}`),
+  nodeHistory: (node, range) => request(`api/node-history?${query(range, { node })}`),
+  bill: (question) => request(billPath(question, { largest: BILL_ROWS })),
+  billCsv: async (question) => (await respond(billPath(question, { format: "csv" }))).blob(),
 };
 
-const view = new View(seriesOf, showTrouble);
-let shown = {};
+const view = new View(source, onTrouble);
+let shown; // The overview, and the token with which it was loaded.
+let drawing = null;
 
-async function seriesOf(range) {
-  const [start_time, end_time] = range?.map((ms) => new Date(Math.max(ms, 0)).toISOString()) ?? [];
-  return decodeSeries(await request(`api/series?${new URLSearchParams(range ? { start_time, end_time } : {})}`));
+function onTrouble(error) {
+  const trouble = showTrouble(error);
+  if (shown && trouble) showVerdict(shown, trouble);
+}
+
+/** The status does not wait for the charts, so that it stays true while a large run is drawn. */
+async function load() {
+  const token = sessionStorage.token;
+  const overview = (shown = { ...(await request("api/overview")), token });
+  showWarnings(overview.summary.warnings ?? []);
+  drawing = view
+    .show(overview)
+    .catch((error) => {
+      overview.revision = null; // So that it is tried again.
+      onTrouble(error);
+    })
+    .finally(() => (drawing = null));
 }
 
 async function refresh() {
+  if (!shown) await load().catch((error) => error.status === 503 || Promise.reject(error)); // The status says why.
   const status = await request("api/status");
-  showStatus(status);
+  const isStale = status.revision !== shown?.revision || sessionStorage.token !== shown.token;
   const isDragging = document.querySelector(".dragcover"); // Plotly's, while the reader selects a range.
-  if (status.revision !== shown.revision && !isDragging) {
-    const overview = request("api/overview");
-    await view.show(overview);
-    shown = { revision: status.revision, overview: await overview };
-  }
-  showWarnings([...(shown.overview.summary.warnings ?? []), ...status.warnings]);
-  showForms(!status.unchangeable, shown.overview.site?.groups ?? []);
-}
-
-function showStatus({ state, healthy, reason, lag_seconds, lag_messages, idle_seconds }) {
-  const parts = [
-    STATES[state],
-    ["running", "quiet"].includes(state) && lag_seconds != null && `lag ${duration(lag_seconds)}`,
-    lag_messages > 0 && `${count(lag_messages, "message")} unread`,
-    state !== "finished" && idle_seconds != null && `last window ${duration(Math.round(idle_seconds))} ago`,
-  ];
-  showState(
-    parts.filter(Boolean).join(" · "),
-    !healthy ? "ailing" : state === "running" ? "live" : "",
-    !healthy && reason,
-  );
-}
-
-function showTrouble(error) {
-  if (error instanceof Refusal) showState("Refused", "ailing", error.message);
-  else if (error instanceof Silence)
-    showState("No connection", "ailing", `${error.message}, so this page may be out of date`);
-  else reportError(error);
-}
-
-function showState(textContent, className, trouble) {
-  Object.assign(find("#state"), { textContent, className });
-  Object.assign(find("#trouble"), { hidden: !trouble, textContent: trouble ? `${sentence(trouble)}.` : "" });
+  if (isStale && !drawing && !isDragging) await load();
+  showVerdict(shown, showStatus(status, shown.finished));
+  showWarnings([...(shown.summary.warnings ?? []), ...status.warnings]);
+  showControls(shown, !status.unchangeable);
+  showForms(shown, status);
 }
 
 async function poll() {
-  const awaitsToken = !shown.overview && !find("#sign-in").hidden;
-  if (!awaitsToken && !(document.hidden && shown.overview)) await refresh().catch(showTrouble);
+  const awaitsToken = !shown && !find("#sign-in").hidden;
+  if (!awaitsToken && !(document.hidden && shown)) await refresh().catch(onTrouble);
   setTimeout(poll, POLL_MS);
 }
 

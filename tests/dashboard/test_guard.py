@@ -131,6 +131,7 @@ def test_serve_names_a_port_that_is_taken_and_a_folder_that_is_no_run(run, tmp_p
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = shadowatt("serve", run.folder, "--port", taken.getsockname()[1])
     assert result.status == 2 and "cannot listen" in result.err
+    (tmp_path / "notes.txt").touch()
     result = shadowatt("serve", tmp_path)
     assert result.status == 2 and "not a run folder" in result.err
 

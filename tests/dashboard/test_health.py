@@ -41,6 +41,7 @@ def health(folder, status, idle_seconds=1, seconds_a_window=1, end_ms=T0):
         ("following", 30, "stalled", "disconnected"),
         ("starting", 600, "stalled", "disconnected"),
         ("broker_unreachable", 1, "broker_unreachable", "disconnected"),
+        ("waiting", 1, "waiting", "connected"),
         ("stopped", 1, "stopped", "disconnected"),
         ("failed", 1, "failed", "disconnected"),
         ("finished", 1, "healthy", "disconnected"),

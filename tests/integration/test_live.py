@@ -1,119 +1,27 @@
-"""A real stream on a real broker, changed through the API and watched in Chromium."""
+"""A real stream on a real broker, changed through the API."""
 
-import json
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import expect
 
 from deploy.local.jvm import free_port
 from shadowatt import pipelines
-from shadowatt.dashboard import health
-from shadowatt.formats import Run
-from shadowatt.live import messages
 from shadowatt.live.kafka.broker import Broker
-from shadowatt.live.kafka.sender import Sender
-from support.cli import COMMAND
 from support.kafka import records_of
-from support.serving import client_of, eventually, served
-from support.workloads import host, ms, readings, task, tasks, topology
-
-SITE = topology(host(count=4))
-WINDOW_SECONDS = 300
-
-
-class Twin:
-    """A stream whose site starts a task of two hours in each of the first three windows."""
-
-    def __init__(self, folder, url, sender):
-        self.run, self.url, self.sender, self.windows = Run(folder), url, sender, 0
-        self.api = httpx.Client(base_url=url, timeout=60)
-
-    def send_window(self):
-        begin, self.windows = self.windows * WINDOW_SECONDS, self.windows + 1
-        if self.windows <= 3:
-            started = tasks(task(begin, [(7200, 4000)], 4, task_id=str(self.windows)))
-            for _, key, message in messages.task_messages(started, 1000):
-                self.sender.send("workload", message, key)
-        times = range(begin + 30, begin + WINDOW_SECONDS + 1, 30)
-        for _, message in messages.reading_messages(readings(times, [900] * len(times))):
-            self.sender.send("power", message)
-        self.sender.flush()
-        self.sender.send("workload", messages.heartbeat_message(ms(times[-1])), "heartbeat")
-        self.sender.flush()
-
-    def close_windows(self, count=1):
-        for _ in range(count):
-            self.send_window()
-        end_ms = ms(self.windows * WINDOW_SECONDS)
-        eventually(lambda: (self.run.document("simulator/totals.json") or {}).get("end_ms") == end_ms)
+from support.served_twin import followed
+from support.serving import client_of, eventually
+from support.workloads import host, topology
 
 
 @pytest.fixture
 def twin(kafka, topic_prefix, tmp_path):
-    (tmp_path / "site.json").write_text(json.dumps(SITE.as_written()))
-    command = [*COMMAND, "stream", "--bootstrap-servers", kafka.address, "--topic-prefix", topic_prefix]
-    command += ["--out", tmp_path / "run", "--topology", tmp_path / "site.json", "--calibration", "off"]
-    with subprocess.Popen([*command, "--archive-every", "20"]) as process:
-        try:
-            status = tmp_path / "run/status.json"
-            eventually(lambda: status.exists() and "following" in status.read_text())
-            with served(tmp_path / "run") as url, Sender(Broker(kafka.address), topic_prefix) as sender:
-                running = Twin(tmp_path / "run", url, sender)
-                running.process = process
-                yield running
-        finally:
-            process.kill()
-
-
-def test_the_page_grows_takes_a_scenario_and_a_cap_and_says_when_the_twin_is_quiet(twin, visit, monkeypatch):
-    opened = visit(twin.url).drawn()
-    page = opened.page
-    expect(page.locator("#state")).to_contain_text("Waiting for the first window")
-
-    def samples_shown(chart, label):
-        return len(opened.lines(chart).get(label, {"x": []})["x"])
-
-    for windows in (1, 2):
-        twin.close_windows()
-        eventually(lambda windows=windows: samples_shown("power", "Predicted") == 10 * windows)
-    expect(page.locator("#state")).to_contain_text("lag 0 s")
-
-    expect(page.locator("#scenario-form [name=hosts]")).to_have_text("All groupsH")
-    expect(page.locator("#scenario-form [name=hosts]")).to_have_value("")
-
-    def submit(form, **fields):
-        for name, value in fields.items():
-            page.fill(f"{form} [name={name}]", value)
-        page.click(f"{form} button")
-        return page.locator(f"{form} output")
-
-    expect(submit("#scenario-form", name="<b>", amount="75")).to_contain_text("'<b>' is not a plain name")
-    expect(submit("#scenario-form", name="smaller")).to_contain_text("next window")
-    expect(submit("#cap-form", node="H", amount="250")).to_contain_text("cap of 250 W")
-    assert len(opened.complaints) == 1 and "422" in opened.complaints.pop()
-    twin.close_windows()
-
-    expect(page.locator("#differences")).to_contain_text("smaller")
-    expect(page.locator("#caps")).to_contain_text("cap of 250.0 W")
-    eventually(lambda: samples_shown("scenario", "smaller") == 10)
-    # It kept the two tasks that were running, took the third, and has no idle host.
-    assert (
-        opened.lines("scenario")["smaller"]["y"][-1]
-        == opened.lines("scenario")["Unchanged site"]["y"][-1] - 100
-    )
-    assert opened.lines("scenario")["smaller"]["y"][-1] == 250 + 300 + 300
-
-    monkeypatch.setattr(health, "QUIET_SECONDS", 0.1)
-    monkeypatch.setattr(health, "QUIET_WINDOWS", 0)
-    expect(page.locator("#trouble")).to_contain_text("gone quiet")
-    assert twin.api.get("/health").status_code == 503
-    opened.assert_clean(twin.url)
+    with followed(
+        Broker(kafka.address), topic_prefix, tmp_path, "--calibration", "off", "--archive-every", 20
+    ) as running:
+        yield running
 
 
 def test_joulies_and_opendts_routes_change_a_running_twin(twin, kafka, topic_prefix, tmp_path):

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from fastapi.testclient import TestClient
 
@@ -10,14 +11,14 @@ from shadowatt.dashboard import Access, create_app
 from shadowatt.dashboard.server import listen, server_for, url_of
 
 
-def client_of(folder, *arguments):
-    return TestClient(create_app(folder, *arguments), base_url="http://localhost:3001")
+def client_of(folder, *arguments, **options):
+    return TestClient(create_app(folder, *arguments, **options), base_url="http://localhost:3001")
 
 
 @contextmanager
-def served(folder, access=None):
+def served(folder, access=None, **options):
     """Gives the URL of a real server."""
-    server = server_for(create_app(folder, access))
+    server = server_for(create_app(folder, access, **options))
     with listen("127.0.0.1", 0, Access()) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
@@ -55,6 +56,27 @@ class Visit:
         script = "plot => (plot.data ?? []).map(({label, x, y}) => [label, {x, y}])"
         return dict(self.page.eval_on_selector(f"#{chart}-chart .plot", script))
 
+    def range(self, chart="power"):
+        """The time range of a chart, in epoch milliseconds."""
+        return self.page.eval_on_selector(f"#{chart}-chart .plot", "plot => plot.layout.xaxis.range")
+
+    def rows(self, selector):
+        """The texts of the cells of the tables in a part."""
+        script = "rows => rows.map(row => [...row.cells].map(cell => cell.innerText))"
+        return self.page.eval_on_selector_all(f"{selector} tbody tr", script)
+
+    def submit(self, form, **fields):
+        """Gives the form's receipt."""
+        for name, value in fields.items():
+            field = self.page.locator(f"{form} [name={name}]")
+            (field.select_option if name in ("change", "hosts") else field.fill)(value)
+        self.page.locator(f"{form} button").press("Enter")
+        return self.page.locator(f"{form} output")
+
     def assert_clean(self, origin):
         assert self.complaints == []
         assert [url for url in self.requests if not url.startswith((origin, "data:", "blob:"))] == []
+
+
+def report_of(run):
+    return Path(run.folder, "report.html").as_uri()

@@ -10,13 +10,18 @@ from ..console import show
 
 
 def serve(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, finished or still being written.")],
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run folder, finished, being written or yet to be made.")
+    ],
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 3001,
     host: Annotated[
         str, typer.Option(help="Any address but loopback needs a token in SHADOWATT_API_TOKEN.")
     ] = "127.0.0.1",
     anonymous_read: Annotated[
         bool, typer.Option("--anonymous-read", help="Answer GET requests without the token.")
+    ] = False,
+    user_names: Annotated[
+        bool, typer.Option("--user-names", help="Show user names to readers without the token too.")
     ] = False,
     bootstrap_servers: Annotated[
         str | None,
@@ -30,9 +35,11 @@ def serve(
     from ....dashboard.guard import TOKEN_VARIABLE, Access
     from ....dashboard.server import listen, server_for, url_of
 
-    access = Access(os.environ.get(TOKEN_VARIABLE, "").strip() or None, anonymous_read)
-    app = create_app(run, access, bootstrap_servers)
+    access = Access(os.environ.get(TOKEN_VARIABLE, "").strip() or None, anonymous_read, user_names)
+    app = create_app(run, access, bootstrap_servers, wait=True)
     with listen(host, port, access) as listener, contextlib.suppress(KeyboardInterrupt):
         show(f"{'Dashboard':<11}{url_of(listener)}")
         show(f"{'REST API':<11}{url_of(listener)}/docs")
+        if app.state.run is None:
+            show(f"{'Waiting':<11}for a run to begin in {run}")
         server_for(app).run([listener])
