@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 KAFKA_PORT ?= 9092
 FLINK_PORT ?= 8081
-PYTEST_ARGS ?= -n 2 --dist loadfile --no-loadscope-reorder
+# Three workers on two cores, since the tests of servers spend much of their time waiting.
+PYTEST_ARGS ?= -n 3 --dist loadfile --no-loadscope-reorder
 BENCH_ARGS ?=
 
 BIN := $(VENV)/bin

@@ -15,7 +15,17 @@ from .measure import SHADOWATT, cost_of
 from .workloads import busy_site
 
 # Modules with a command line of their own. The first two need Java and Maven, and the dashboard Chromium.
-_MODULES = ("stream", "brokers", "dashboard", "read_log", "read_meters", "faults", "syncing", "ranges")
+_MODULES = (
+    "stream",
+    "brokers",
+    "dashboard",
+    "read_log",
+    "read_meters",
+    "faults",
+    "syncing",
+    "ranges",
+    "follow",
+)
 _ON_REQUEST = (*_MODULES, "nocona")
 _DEFAULT = ("week", "queue", "weeks", "hosts", "groups", "nodes", "help", "scenarios", "accuracy")
 

@@ -34,3 +34,10 @@ services:
 
   calibrator:
     # method: curve                    # Or grid, which is OpenDT's search, or off.
+
+# For `shadowatt follow` and `collect`. A backfill reads Prometheus too, once these are set.
+collect:
+  # prometheus: http://prometheus:9090
+  # power_query: ipmi_dcmi_power_consumption_watts
+  # load_query: 1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[1m]))
+  # node_label: instance               # The label that names a series' node.

@@ -63,3 +63,12 @@ def test_all_images_are_built_for_one_python_that_the_user_can_choose():
     assert re.search(
         r"^ARG PYTHON_VERSION=.*^FROM apache/beam_python\$\{PYTHON_VERSION}", DOCKERFILE, re.S | re.M
     )
+
+
+def test_the_systemd_units_command_is_one_that_the_product_takes():
+    (command,) = re.findall(r"(?m)^ExecStart=\S+ (.*)", (DEPLOY / "shadowatt-follow.service").read_text())
+    name, *arguments = command.split()
+
+    context = typer.main.get_command(create_app()).commands[name].make_context(name, arguments)
+
+    assert (name, context.params["keep_days"]) == ("follow", 30)

@@ -118,7 +118,7 @@ class Journal:
     def drop(self, before: int, closed_before_ms: float) -> None:
         """Drops the joined files whose entries all precede this sequence and this event time."""
         self._tail = tail = self._tail or self._find_tail()
-        last, before = None, min(before, tail.sequence - len(tail.frames) - 1)
+        last, before = None, min(before, tail.sequence - max(len(tail.frames), 1))
         for span in (span for span in self._spans() if span.last < before):
             try:
                 closed_ms = next(self.read(span.last)).cursor.get("closed_ms") or 0

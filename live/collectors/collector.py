@@ -18,6 +18,7 @@ from ..source import Away
 from .meters import Meters, check_queries
 from .slurm import PAGE_SECONDS, SlurmCollector
 
+_SLOW_SECONDS = 10
 _AGE = re.compile(r"(?:now\s*)?-?\s*(\d{1,9}(?:\.\d+)?)\s*(m|min|minutes?|h|hours?|d|days?|w|weeks?)")
 _AGE_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -40,6 +41,8 @@ def checked(settings: Settings, warn: Callable[[str], None]) -> Settings:
     """The settings as they can be followed on this machine."""
     check_queries(settings)
     collect = settings.collect
+    if collect.queries:
+        Meters(settings, 0, warn)  # Refuses a query that cannot be read.
     if collect.scheduler and not shutil.which("squeue"):
         if not collect.load_query:
             raise InputError(
@@ -50,8 +53,6 @@ def checked(settings: Settings, warn: Callable[[str], None]) -> Settings:
         return settings.with_options(scheduler=False)
     if not (collect.scheduler or collect.load_query):
         raise InputError("--no-scheduler needs the nodes' load: give --prometheus and --load-query")
-    if collect.queries:
-        Meters(settings, 0, warn)  # Refuses a query that cannot be read.
     return settings
 
 
@@ -99,11 +100,15 @@ class Collector:
         self.sent_s, self._has_begun = position.heartbeat_s, False
         self._next_poll = 0.0
         self._absences: dict[str, str] = {}
+        self._asking = "", 0.0  # Whom, and since when.
         self.is_behind = self.has_ended = False
 
     @property
     def waiting_for(self) -> str | None:
-        return "; ".join(self._absences.values()) or None
+        reasons, (whom, since) = dict(self._absences), self._asking
+        if whom and self._clock() - since > _SLOW_SECONDS:
+            reasons.setdefault(whom, f"{whom} has not answered for over {_SLOW_SECONDS} s")
+        return "; ".join(reasons.values()) or None
 
     @property
     def rest_seconds(self) -> float:
@@ -117,11 +122,11 @@ class Collector:
         end_s = min(int(now), self.sent_s + PAGE_SECONDS, self._end_s or int(now))
         if slurm := self._slurm:
             if is_due or self.sent_s >= slurm.complete_s:
-                self._ask("slurm", lambda: slurm.poll(now) if is_due else slurm.catch_up(now))
+                self._ask("Slurm", lambda: slurm.poll(now) if is_due else slurm.catch_up(now))
             end_s = min(end_s, slurm.complete_s)
         limit_s, readings = end_s, []
         if meters := self._meters:
-            self._ask("prometheus", lambda: readings.extend(meters.messages(meters.read(limit_s, now))))
+            self._ask("Prometheus", lambda: readings.extend(meters.messages(meters.read(limit_s, now))))
             end_s = min(end_s, meters.next_s - 1)
         messages = [Message(time_s, "power", value) for time_s, value in readings]
         if end_s > self.sent_s:
@@ -147,9 +152,11 @@ class Collector:
         return [*heapq.merge(beats, events, key=lambda message: message.time_s)]
 
     def _ask(self, whom: str, question: Callable[[], object]) -> None:
+        self._asking = whom, self._clock()
         try:
             question()
         except Away as error:
             self._absences[whom] = str(error)
         else:
             self._absences.pop(whom, None)
+        self._asking = "", 0.0

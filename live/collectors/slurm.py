@@ -130,8 +130,9 @@ class SlurmCollector:
         return self._has_records or (job.id in self._queue and self._queue[job.id].state == COMPLETING)
 
     def _is_queued(self, job: SlurmJob) -> bool:
-        if job.id in self._queue:
-            return self._queue[job.id].start == job.start
+        """Or was so at the look before, in which case the queue tells better when it left."""
+        if looks := [queue[job.id] for queue in (self._queue, self._told) if job.id in queue]:
+            return any(look.start == job.start for look in looks)
         return not (self._sees_all or job.user == _own_name())
 
     def _read_configuration(self) -> None:

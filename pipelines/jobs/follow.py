@@ -24,6 +24,7 @@ from ...models.units import SECOND_MS, to_iso
 from ...transforms.read_live import ReadLive
 from ...transforms.twin import RunTwin
 from .options import Config, resolve_settings
+from .page_server import PageServer
 from .remote_inputs import for_workers
 from .stream_monitor import OnPulse
 from .stream_plan import plan_sites
@@ -67,12 +68,7 @@ def follow(
     origin = {"bootstrap_servers": None, "since_ms": begin.heartbeat_s * SECOND_MS}
     planned = checked_sites([site], settings, overwrite)
     with ExitStack() as running:
-        if port is not None:
-            from .page_server import PageServer
-
-            page = running.enter_context(PageServer(host, port, anonymous_read))
-        else:
-            page = None
+        page = None if port is None else running.enter_context(PageServer(host, port, anonymous_read))
         if not earlier:
             _make_private(Path(out))
         runs, sites = running.enter_context(opened(planned, settings, out, overwrite, origin))

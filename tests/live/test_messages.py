@@ -16,7 +16,9 @@ from shadowatt.models.inputs.tables import (
     readings_from_records,
     table_of,
     tasks_from_records,
+    with_column,
 )
+from shadowatt.models.units import to_ms
 from support.live import encoded, task_message
 from support.workloads import ms, readings, task, tasks
 
@@ -130,3 +132,26 @@ def test_the_quick_reader_and_the_plain_one_agree_on_odd_fragments(key, value):
     message["task"]["fragments"][0][key] = value
 
     assert outcome(workload_message) == outcome(WorkloadMessage.model_validate_json)
+
+
+def test_a_task_is_sent_when_it_is_submitted_with_all_that_is_recorded_of_its_job():
+    recorded = {"user": "u1", "account": "physics", "state": "TIMEOUT", "node_list": "c[01-02]", "gpus": 2.0}
+    recorded |= {
+        "started_ms": ms(1),
+        "ended_ms": ms(9),
+        "time_limit_ms": 8000,
+        "consumed_j": 5.0,
+        "gpu_load": 0.5,
+    }
+    day = 86_400
+    times = [(-50, 0), (90, 100), (20, 200), (30, 40 * day)]
+    table = tasks(*(task(at=at, task_id=str(at)) for _, at in times))
+    table = with_column(table, "submission_ms", [ms(submitted) for submitted, _ in times])
+    for name, value in recorded.items():
+        table = with_column(table, name, [value] * 4)
+
+    sent = [workload_message(value) for *_, value in messages.task_messages(table, 1000.0)]
+
+    assert [to_ms(each.timestamp) for each in sent] == [ms(0), ms(20), ms(90), ms(9 * day)]
+    back = tasks_from_records([each.task for each in sent], [each.sequence for each in sent])
+    assert back.sort_by("release_ms") == table

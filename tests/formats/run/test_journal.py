@@ -97,3 +97,29 @@ def test_crashes_at_any_write_lose_and_repeat_nothing(tmp_path_factory, lives):
                 continue
 
     assert list(Journal(folder).read()) == [entry(sequence) for sequence in range(14)]
+
+
+@pytest.mark.parametrize("crash_after", [0, 1, 2, None])
+def test_old_entries_are_dropped_behind_a_snapshot_and_the_rest_stay_whole(
+    crash_after, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(journal_module, "ROLL_ENTRIES", 4)
+    journal = Journal(str(tmp_path))
+    for sequence in range(18):
+        journal.append(Arrivals(sequence, cursor={"closed_ms": 10 * sequence}))
+
+    journal.drop(before=3, closed_before_ms=1000)
+    journal.drop(before=100, closed_before_ms=30)
+    journal.require()
+    if crash_after is not None:
+        with pytest.raises(Crash):
+            Journal(str(tmp_path), CrashingStorage(crash_after)).drop(before=13, closed_before_ms=1000)
+        assert [each.sequence for each in journal.read(12)] == [*range(12, 18)]
+    journal.drop(before=100, closed_before_ms=1000)
+    Journal(str(tmp_path)).append(Arrivals(18))
+
+    assert [each.sequence for each in journal.read(16)] == [16, 17, 18]
+    assert (len(journal), journal.gaps(), len(list(tmp_path.glob("journal/*")))) == (19, [], 4)
+    journal.require(16)
+    with pytest.raises(InputError, match="--keep-days has dropped entries 0 to 15"):
+        next(journal.read(15))

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from shadowatt.formats.inputs.settings_file import load_settings
 from shadowatt.formats.inputs.site import read_topology
 from support.cli import shadowatt
@@ -64,3 +66,58 @@ def test_a_log_without_nodes_gives_its_partitions(tmp_path):
     shadowatt("init", tmp_path, "--from-log", log, "--hosts", 3, "--cores", 8)
     [host] = read_topology(tmp_path / "topology.json").hosts()
     assert (host.names, host.count, host.cores, host.partitions) == (None, 3, 8, ["batch", "long"])
+
+
+SINFO = """\
+c01|batch*|128|2|32|2|257300|(null)|rack1
+c01|long|128|2|32|2|257300|(null)|rack1
+c02|batch*|128|2|32|2|257290|(null)|rack2,ib
+c02|long|128|2|32|2|257290|(null)|rack2,ib
+fat1|batch*|96|4|24|1|2063000|(null)|(null)
+g01|gpu|64|1|64|1|515000|gpu:a100:4(S:0,1),shard:a100:16|(null)
+g02|gpu|64|1|64|1|515000|gpu:2|(null)
+"""
+HEADER = "NODELIST|PARTITION|CPUS|SOCKETS|CORES|THREADS|MEMORY|GRES|AVAIL_FEATURES\n"
+
+
+@pytest.mark.parametrize("text", [SINFO, HEADER + SINFO, SINFO.replace("|", ";").replace("\n", "\r\n")])
+def test_sinfos_nodes_are_grouped_by_hardware_and_partitions(text, tmp_path):
+    (tmp_path / "sinfo.txt").write_text(text)
+
+    result = shadowatt("init", tmp_path, "--sinfo", tmp_path / "sinfo.txt")
+
+    hosts = read_topology(tmp_path / "topology.json").as_written()["clusters"][0]["hosts"]
+    assert [
+        (
+            h["names"],
+            h["partitions"],
+            h["cpu"]["count"] * h["cpu"]["coreCount"],
+            h["memory"]["memorySize"],
+            h.get("gpu"),
+        )
+        for h in hosts
+    ] == [
+        ("c[01-02]", ["batch", "long"], 128, 257290, None),
+        ("fat1", ["batch"], 96, 2063000, None),
+        ("g01", ["gpu"], 64, 515000, {"count": 4, "modelName": "a100"}),
+        ("g02", ["gpu"], 64, 515000, {"count": 2}),
+    ]
+    assert len({host["name"] for host in hosts}) == 4
+    assert "each host starts at 150 W to 600 W, and each GPU at 50 W to 400 W" in result.out
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it lists no node"),
+        ("c[01-09]|batch|64+|2|16|2|1000|(null)|(null)", "line 1: CPUS is '64+'"),
+        (SINFO + "c01|debug|64|2|16|2|1000|(null)|x", "line 8: c01 was listed before with other hardware"),
+        ("PARTITION AVAIL  TIMELIMIT  NODES  STATE NODELIST", "line 1: it has 1 fields and not 9"),
+    ],
+)
+def test_what_is_not_sinfos_output_is_refused_with_the_command(text, message, tmp_path):
+    (tmp_path / "sinfo.txt").write_text(text)
+
+    result = shadowatt("init", tmp_path, "--sinfo", tmp_path / "sinfo.txt")
+
+    assert (result.status, message in result.err, "`sinfo -N -h -o" in result.err) == (2, True, True)

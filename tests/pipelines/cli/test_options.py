@@ -18,7 +18,9 @@ def settings_of(*arguments):
 
 def test_every_option_is_a_flag_with_a_help_text():
     commands = typer.main.get_command(create_app()).commands
-    helps = {each.name: each.help for name in ("backfill", "replay") for each in commands[name].params}
+    helps = {
+        each.name: each.help for name in ("backfill", "replay", "follow") for each in commands[name].params
+    }
     assert [name for name in OPTIONS if not helps.get(name)] == []
 
 

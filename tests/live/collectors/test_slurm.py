@@ -1,0 +1,283 @@
+"""The Slurm collector on a model of Slurm, for what takes too long on a real one. Times are from T0."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shadowatt.config import Settings
+from shadowatt.live.collectors import slurm_commands
+from shadowatt.live.collectors.collector import Collector, Position
+from shadowatt.live.collectors.slurm import SlurmCollector
+from shadowatt.live.collectors.slurm_commands import SlurmCommands
+from shadowatt.live.collectors.slurm_jobs import accounted_job, queued_job, usages
+from shadowatt.live.source import Away
+from shadowatt.models.inputs.records import WorkloadMessage
+
+T0, HOUR, DAY = 1_741_000_020, 3600, 86_400
+
+
+@dataclass
+class Run:
+    id: int
+    submit: int
+    start: int
+    end: int
+    state: str = "COMPLETED"
+    limit: str = "UNLIMITED"
+    user: str = "ann"
+    is_end_recorded: bool = True
+
+    def line(self, state, start, end, nodes="c01"):
+        times = "|".join("N/A" if at is None else str(T0 + at) for at in (self.submit, start, end))
+        return f"{self.id}|{self.id}|{state}|{self.user}|a|p|{times}|{self.limit}|1|4|cpu=4,mem=8G|{nodes}"
+
+
+class Cluster(SlurmCommands):
+    """The controller keeps an ended job for `kept` seconds, and the database is `lag` seconds behind it."""
+
+    def __init__(self, runs, lag=0, kept=300, **configuration):
+        self.all, self.lag, self.kept, self.now, self.calls = runs, lag, kept, 0, 0
+        self.stated = {"AccountingStorageType": "accounting_storage/slurmdbd"} | configuration
+        self.away, self.warnings = set(), set()
+
+    def configuration(self):
+        return self.stated
+
+    def admin_level(self, user):
+        return "None"
+
+    def _called(self, daemon):
+        self.calls += 1
+        if daemon in self.away:
+            raise Away(daemon)
+
+    def queue(self):
+        self._called("controller")
+        lines = {}
+        for run in (run for run in self.all if run.submit <= self.now):
+            if self.now < run.start:
+                lines[run.id] = run.line("PENDING", self.now + 500, None, "") + "|Priority"
+            elif self.now < run.end:
+                lines[run.id] = run.line("RUNNING", run.start, run.start + DAY) + "|None"
+            elif self.now < run.end + self.kept and run.is_end_recorded:
+                state = "COMPLETING" if self.now < run.end + 2 else run.state
+                lines[run.id] = run.line(state, run.start, run.end) + "|None"
+        return list(lines.values())
+
+    def runs(self, begin_s, end_s):
+        self._called("database")
+        lines, known = [], self.now - self.lag
+        for run in (run for run in self.all if run.start <= min(known, end_s - T0)):
+            if run.end > known or not run.is_end_recorded:
+                lines.append(run.line("RUNNING", run.start, None))
+            elif run.end >= begin_s - T0:
+                lines.append(run.line(run.state, run.start, run.end))
+        return lines
+
+    def steps(self, numbers):
+        self.calls += bool(numbers)
+        for run in (run for run in self.all if str(run.id) in numbers):
+            yield f"{run.id}|{run.state}|{T0 + run.start}|{run.end - run.start}|0:{run.end - run.start}|0|"
+
+    def follow(self, polls, begin=0):
+        """The messages, as `(time, job)`. A heartbeat has no job."""
+        warn, position = self.warnings.add, Position(T0 + begin, T0 + begin)
+        slurm = SlurmCollector(T0 + begin, warn, self)
+        collector, sent = Collector(Settings(), position, warn, lambda: T0 + self.now, slurm), []
+        for poll in polls:
+            self.now, self.away = poll if isinstance(poll, tuple) else (poll, ())
+            while True:
+                for message in collector.step():
+                    WorkloadMessage.model_validate_json(message.value)
+                    sent.append((message.time_s - T0, json.loads(message.value).get("job")))
+                if not collector.is_behind:
+                    break
+        assert [time for time, _ in sent] == sorted(time for time, _ in sent)
+        return sent
+
+
+def at(text):
+    return int(datetime.fromisoformat(text).timestamp()) - T0
+
+
+def story(sent):
+    return [(time, job["state"]) for time, job in sent if job]
+
+
+@st.composite
+def workloads(draw):
+    runs = []
+    for number in range(1, draw(st.integers(1, 5)) + 1):
+        submit, count = draw(st.integers(-200, 600)), draw(st.integers(1, 2))
+        for turn in range(count):
+            start = submit + draw(st.integers(turn, 100))
+            end = start + draw(st.sampled_from([1, 3, 45, 400]))
+            runs.append(Run(number, submit, start, end, "REQUEUED" if turn < count - 1 else "COMPLETED"))
+            submit = end
+    return runs
+
+
+POLLS = st.lists(
+    st.tuples(
+        st.sampled_from([1, 7, 30, 400]), st.sampled_from([(), (), (), ("database",), ("controller",)])
+    ),
+    max_size=25,
+)
+
+
+@settings(max_examples=150)
+@given(workloads(), POLLS, st.integers(0, 25), st.sampled_from([0, 5, 40]))
+def test_each_run_starts_and_ends_on_time_through_outages_and_a_restart(runs, gaps, killed, lag):
+    cluster, polls, now = Cluster(runs, lag), [], 0
+    for gap, away in [*gaps, *[(30, ())] * 70]:
+        polls.append((now := now + gap, away))
+    before = cluster.follow(polls[:killed])
+    sent = before + cluster.follow(polls[killed:], begin=before[-1][0] if before else 0)
+
+    events = [(time, job) for time, job in sent if job and "start" in job]
+    for run in (run for run in runs if run.end >= 0):
+        own = [
+            (time, job) for time, job in events if (job["id"], at(job["start"])) == (str(run.id), run.start)
+        ]
+        *earlier, (ended, last) = own
+        assert (last["state"], at(last["end"])) == (run.state, run.end)
+        assert {job["state"] for _, job in earlier} == {"RUNNING"}
+        # A run that was requeued unseen is known to the database alone, and so is as late as that is.
+        if not (lag and run.state == "REQUEUED"):
+            assert (earlier[0][0], ended) == (max(run.start, 0), run.end)
+
+
+def test_the_past_comes_page_by_page_with_each_jobs_load_and_a_long_job_is_repeated():
+    cluster = Cluster([Run(1, -50, -10, 2 * DAY + 5), Run(2, 100, 200, 200 + 3 * HOUR, limit="2:00:00")])
+
+    sent = [(time, job) for time, job in cluster.follow([3 * DAY]) if job]
+
+    assert story(each for each in sent if each[1]["id"] == "1") == [
+        *[(0, "RUNNING"), (DAY, "RUNNING"), (2 * DAY, "RUNNING")],
+        (2 * DAY + 5, "COMPLETED"),
+    ]
+    assert story(each for each in sent if each[1]["id"] == "2") == [
+        *[(100, "PENDING"), (200, "RUNNING"), (200 + 2.5 * HOUR, "RUNNING")],
+        (200 + 3 * HOUR, "COMPLETED"),
+    ]
+    assert {job.get("cpu_load") for _, job in sent if "start" in job} == {0.25}
+
+
+def test_only_changes_are_sent_and_the_calls_do_not_grow_with_the_jobs():
+    cluster = Cluster(
+        [Run(number, 1, 20 + number % 2 * DAY, 40 + number % 2 * DAY) for number in range(1, 501)]
+    )
+
+    sent = cluster.follow(range(10, 310, 10))
+
+    assert (len(story(sent)), cluster.calls) == (500 + 2 * 250, 2 * 30 + 1)
+
+
+def test_a_job_whose_end_was_lost_ends_when_it_was_last_seen_and_an_old_runaway_never_runs():
+    lost, old = (
+        Run(1, 0, 5, 70, is_end_recorded=False),
+        Run(2, -9 * DAY, -9 * DAY, -8 * DAY, limit="1-00:00:00"),
+    )
+    old.is_end_recorded = False
+    cluster = Cluster([lost, old])
+
+    sent = cluster.follow(range(30, 1200, 30))
+
+    assert story(sent) == [(0, "PENDING"), (5, "RUNNING"), (60, "LOST")]
+    assert sent[-1] == (1168, None)
+    assert "runawayjobs" in cluster.warnings.pop()
+
+
+def test_no_heartbeat_passes_a_time_that_slurm_has_not_answered_for():
+    cluster = Cluster([])
+
+    assert cluster.follow([30, (60, ["database"]), (900, ["controller"])])[-1] == (28, None)
+
+
+def test_without_accounts_the_queue_alone_tells_and_the_user_is_warned():
+    cluster = Cluster([Run(1, 0, 5, 59, "CANCELLED")], AccountingStorageType="(null)")
+
+    sent = cluster.follow((time, ["database"]) for time in range(30, 200, 30))
+
+    assert story(sent) == [(0, "PENDING"), (5, "RUNNING"), (59, "CANCELLED")]
+    assert "keeps no accounts" in cluster.warnings.pop()
+
+
+def test_a_user_who_sees_only_their_own_jobs_is_told(monkeypatch):
+    monkeypatch.setattr(os, "getuid", lambda: 65_534)
+    cluster = Cluster([], PrivateData="jobs,usage")
+
+    cluster.follow([30])
+
+    assert "can see only its own jobs" in cluster.warnings.pop()
+
+
+@pytest.mark.parametrize(
+    ("word", "reason", "expected"),
+    [
+        ("PENDING", "Resources", ("PENDING", False)),
+        ("PENDING", "Dependency", ("PENDING", True)),
+        ("PENDING", "ReqNodeNotAvail, a|b", ("PENDING", True)),
+        ("REQUEUE_HOLD", "None", ("PENDING", True)),
+        ("SPECIAL_EXIT", "None", ("PENDING", True)),
+        ("CONFIGURING", "None", ("RUNNING", False)),
+        ("RESIZING", "None", ("RUNNING", False)),
+        ("STOPPED", "None", ("SUSPENDED", False)),
+    ],
+)
+def test_slurms_passing_states_become_the_twins(word, reason, expected):
+    job = queued_job(f"{Run(7, 0, 1, 2).line(word, 1, 2)}|{reason}")
+
+    assert (job.state, job.held, job.end, job.memory_mib) == (*expected, None, 8192)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["7", "RUNNING", "FAILED", "", "1-2", "2K", "x=", "N/A"]) | st.text(), max_size=17
+    )
+)
+def test_any_line_is_a_job_or_a_value_error(fields):
+    for parse in (queued_job, accounted_job):
+        with suppress(ValueError):
+            assert parse("|".join(fields)).id
+
+
+@pytest.mark.parametrize(
+    ("state", "cpu", "step", "expected"),
+    [
+        ("COMPLETED", "03:20", "COMPLETED", (0.5, 0.75, 9000)),
+        ("COMPLETED", "00:00", "COMPLETED", (None, 0.75, 9000)),
+        ("CANCELLED by 5", "00:04", "CANCELLED", (None, 0.75, 9000)),
+        ("CANCELLED by 5", "03:20", "RUNNING", (None, None, None)),
+    ],
+)
+def test_a_jobs_use_is_told_only_where_it_can_be_trusted(state, cpu, step, expected):
+    job = accounted_job(Run(7, 0, 0, 100).line(state, 0, 100).replace("mem=8G", "gres/gpu:a100=2"))
+    lines = [f"7|{state}|{T0}|100|{cpu}|9000|", f"7.batch|{step}|{T0}|100|{cpu}|9000|cpu=1,gres/gpuutil=150"]
+
+    used = usages(lines)[job.run].of(job)
+
+    assert (used.cpu_load, used.gpu_load, used.consumed_joules) == expected
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("exec sleep 5", "gave no answer in 0.2 s"),
+        ("echo 'sacct: error: lost' >&2", "failed: sacct: error: lost"),
+    ],
+)
+def test_a_command_that_hangs_or_complains_is_no_empty_answer(script, reason, tmp_path, monkeypatch):
+    (tmp_path / "sacct").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "sacct").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(slurm_commands, "_DATABASE_SECONDS", 0.2 if "sleep" in script else 60)
+
+    with pytest.raises(Away, match=reason):
+        SlurmCommands().runs(T0, T0 + 1)
