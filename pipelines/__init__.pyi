@@ -3,6 +3,7 @@ from .jobs.backfill import backfill as backfill
 from .jobs.backfill import backfill_sites as backfill_sites
 from .jobs.backfill import complete_run as complete_run
 from .jobs.backfill import prepare_run as prepare_run
+from .jobs.bill import bill as bill
 from .jobs.collect import collect as collect
 from .jobs.demo import demo as demo
 from .jobs.follow import follow as follow

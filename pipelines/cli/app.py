@@ -14,6 +14,7 @@ COMMANDS = (
     "init",
     "check",
     "backfill",
+    "bill",
     "follow",
     "collect",
     "replay",

@@ -1,0 +1,91 @@
+import csv
+import re
+import subprocess
+import sys
+
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+from pytest import approx
+
+from shadowatt.models import InputError
+from shadowatt.pipelines import backfill
+from shadowatt.pipelines.jobs.bill import bill
+from support.cli import COMMAND
+from support.manual import ROOT, follow
+from support.workloads import host, topology
+
+LOG = """JobID|User|Account|Partition|Submit|Start|End|State|NNodes|NCPUS|NodeList
+1|=1+1|physics|batch|2025-03-31T22:00:00|2025-03-31T22:00:00|2025-04-01T01:00:00|COMPLETED|1|4|n1
+2|zoë|biology|batch|2025-03-31T22:00:00|2025-03-31T23:00:00|2025-04-01T00:00:00|FAILED|1|2|n2
+"""
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bill")
+    (folder / "sacct.txt").write_text(LOG)
+    (folder / "tariff.csv").write_text("from,to,price (EUR/kWh)\n07:00,23:00,0.30\n23:00,07:00,-0.10\n")
+    options = {"price": folder / "tariff.csv", "pue": 1.2, "carbon": 500, "timezone": "Europe/Amsterdam"}
+    site = topology(host(names="n[1-2]")).as_written()
+    return backfill(folder / "sacct.txt", folder / "run", topology=site, **options)
+
+
+def test_a_job_is_cut_at_the_months_end_on_the_sites_clocks(run):
+    march, april = (bill(run.folder, **{edge: "2025-04-01"}) for edge in ("end", "start"))
+    assert {row.pop("account"): [*row.values()] for row in march.table.to_pylist()} == {
+        "physics": approx([0.6, 0.72, 0.36, 0.36 * (0.3 - 0.1), 8, 0]),
+        "biology": approx([0.2, 0.24, 0.12, -0.024, 2, 0]),
+        "(idle)": approx([0.1, 0.12, 0.06, 0.036, 0, 0]),
+        "(overhead)": [0] * 6,
+    }
+    assert (march.currency, march.warnings) == ("EUR", [])
+    for name in ("energy_kwh", "facility_kwh", "carbon_kg", "cost"):
+        assert sum(march.table[name].to_pylist() + april.table[name].to_pylist()) == approx(run.summary[name])
+    assert run.jobs.select(["job_id", "nodes", "state"]).to_pylist()[0] == {
+        "job_id": "2",
+        "nodes": "n2",
+        "state": "FAILED",
+    }
+
+
+def test_the_command_keeps_a_formula_as_text_and_needs_no_compiler(run, tmp_path):
+    arguments = ["bill", run.folder, "--by", "user", "--csv", str(tmp_path / "bill.csv")]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True
+    )
+    assert "cost (EUR)" in done.stdout and "numba" not in done.stderr
+    header, *rows = csv.reader((tmp_path / "bill.csv").read_text().splitlines())
+    assert header == ["user", "energy_kwh", "facility_kwh", "carbon_kg", "cost", "core_hours", "gpu_hours"]
+    assert [row[0] for row in rows] == ["'=1+1", "zoë", "(idle)", "(overhead)"]
+
+
+def test_periods_that_the_run_lacks(run):
+    outside = bill(run, start="2025-05-01")
+    assert outside.table["energy_kwh"].to_pylist() == [0, 0] and "cover only" in outside.warnings[0]
+    with pytest.raises(InputError, match="must be after"):
+        bill(run, start="2025-05-01", end="2025-04-01")
+
+
+@pytest.mark.parametrize(("by_node", "most"), [(True, 0.025), (False, 0.06)])
+def test_nocona_bills_its_users_as_its_meters_do(shared, tmp_path, by_node, most):
+    folder = shared / "nocona"
+    nodes = pyarrow.csv.read_csv(folder / "power.csv")
+    total = pa.table({"time": nodes[0], "power_w": sum(column.to_numpy() for column in nodes.columns[1:])})
+    run = backfill(
+        folder / "sacct.txt", tmp_path, topology=folder / "topology.json", power=nodes if by_node else total
+    )
+    billed = dict(zip(*bill(run, "user").table.select([0, 1]).to_pydict().values(), strict=True))
+    users = (
+        pyarrow.csv.read_csv(folder / "metered-jobs.csv").group_by("user").aggregate([("energy_kwh", "sum")])
+    )
+    true = dict(zip(users["user"].to_pylist(), users["energy_kwh_sum"].to_pylist(), strict=True))
+    assert sum(abs(billed.get(user, 0) - kwh) for user, kwh in true.items()) < most * sum(true.values())
+    assert sum(billed.values()) == approx(2616.9, rel=0.005)
+    assert sum(billed.values()) == approx(run.summary["metered_energy_kwh"])
+
+
+def test_the_manuals_example_prints_the_table_that_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shown = re.search(r"```text\n(account .*?)```", (ROOT / "docs" / "bills.md").read_text(), re.DOTALL)[1]
+    assert shown in follow("docs/bills.md")[-1]
