@@ -16,7 +16,8 @@ Policy = Literal[
     "ProvisionedCoresInv",
 ]
 Sharing = Literal["cores", "per-job"]
-Queueing = Literal["fifo", "backfill"]
+Queueing = Literal["fifo", "backfill", "easy"]
+LimitBy = Literal["cap", "queue"]
 Contention = Literal["drop", "stretch"]
 Calibration = Literal["off", "grid", "curve", "custom"]
 
@@ -38,6 +39,14 @@ class Rules:
     recorded_nodes: bool = True  # Whether a task runs on the node that the log names.
     recorded_starts: bool = True  # Whether it starts there at its release, or waits for delayed tasks.
     measured_load: bool = True  # Whether measured load also counts once there are tasks.
+    from_submission: bool = (
+        False  # Whether a job joins the queue when it was submitted, and not at its start.
+    )
+    sleep_after_ms: int | None = None  # An idle host then sleeps.
+    sleep_w: float = 0.0
+    wake_ms: int = 0
+    limit_by: LimitBy | None = None  # How a limit on the site's power is held.
+    limit_lifts: bool = False  # It holds only at certain hours, so a job can wait for its end.
 
 
 @stored

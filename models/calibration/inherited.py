@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
 
 from ..jit import Array
 from ..simulator.hardware.curves import Curves, curves_of
-from ..simulator.hardware.fleet import Fleet
+from ..simulator.hardware.fleet import Fleet, gpu_as_host
 from ..site.keys import type_key
 from ..site.learned import Learned
 from ..site.topology import Host
@@ -21,11 +22,14 @@ class Inherited:
 
     @cached_property
     def parents(self) -> dict[int, Host]:
-        """By host type, the learned group that its first group matches."""
-        firsts = np.unique(self.fleet.group_types, return_index=True)[1].tolist()
-        groups = (self.fleet.groups[first] for first in firsts)
+        """By host type, the learned group that its first group matches, or a stand-in for its GPUs."""
+        groups = (self.fleet.groups[first] for first in self.fleet.first_groups.tolist())
         matches = (self.learned.match(group.cluster, group.host) for group in groups)
-        return {index: parent for index, parent in enumerate(matches) if parent}
+        return {
+            index: gpu_as_host(parent) if is_gpu else parent
+            for index, (parent, is_gpu) in enumerate(zip(matches, self.fleet.is_gpu_type, strict=True))
+            if parent and (parent.gpus or not is_gpu)
+        }
 
     @cached_property
     def curves(self) -> Curves:
@@ -41,10 +45,11 @@ class Inherited:
 
     def topology(self) -> str:
         written = self.fleet.site.topology.as_written()
-        hosts = (host for cluster in written["clusters"] for host in cluster["hosts"])
-        for host, index in zip(hosts, self.fleet.group_types.tolist(), strict=False):
-            if parent := self.parents.get(index):
-                host["cpuPowerModel"] = parent.cpu_power_model.model_dump(mode="json", exclude_unset=True)
+        models = {
+            index: parent.cpu_power_model.model_dump(mode="json", exclude_unset=True)
+            for index, parent in self.parents.items()
+        }
+        write_models(written, self.fleet, models)
         for cluster, watts in zip(written["clusters"], self.curves.overhead_w[0].tolist(), strict=False):
             if watts:
                 cluster["powerSource"] = (cluster.get("powerSource") or {}) | {"overheadWatts": watts}
@@ -54,10 +59,13 @@ class Inherited:
     def deviations_w(self) -> dict[int, Array]:
         """By host type, for those that have them: the plausible models' watts by model and knot."""
         table, hosts = self.learned.plausible, list(self.learned.topology.hosts())
-        groups = table["host_group"].to_numpy()
+        groups, of_gpus = table["host_group"].to_numpy(), table["of_gpus"].to_numpy()
         by_key = {
-            type_key(hosts[group]): np.array(table.filter(groups == group)["deviation"].to_pylist())
-            for group in np.unique(groups[groups < len(hosts)]).tolist()
+            type_key(gpu_as_host(hosts[group]) if is_gpu else hosts[group]): np.array(
+                table.filter((groups == group) & (of_gpus == is_gpu))["deviation"].to_pylist()
+            )
+            for group, is_gpu in set(zip(groups.tolist(), of_gpus.tolist(), strict=True))
+            if group < len(hosts)
         }
         return {
             index: by_key[key] for index, host in self.parents.items() if (key := type_key(host)) in by_key
@@ -72,3 +80,11 @@ class Inherited:
                 "therefore starts from its configured power model"
             ]
         return []
+
+
+def write_models(written: dict[str, Any], fleet: Fleet, models: dict[int, Any]) -> None:
+    """Puts power models, by type, into the document of the fleet's topology."""
+    hosts = (host for cluster in written["clusters"] for host in cluster["hosts"])
+    for host, *types in zip(hosts, fleet.group_types.tolist(), fleet.group_gpu_types.tolist(), strict=False):
+        keys = zip(("cpuPowerModel", "gpuPowerModel"), types, strict=True)
+        host |= {key: models[index] for key, index in keys if index in models}

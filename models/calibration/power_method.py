@@ -38,7 +38,8 @@ class PowerMethod(ABC):
     def feeds_back(self, simulation: Simulation) -> bool:
         """Whether what it learns now affects the schedule or the fit."""
         hosts = simulation.simulator.hosts
-        return bool(hosts["controlled"].any() or hosts["running"][hosts["retired"]].any())
+        is_capped = hosts["controlled"].any() or hosts["gpu_cap_w"].any()
+        return bool(is_capped or hosts["running"][hosts["retired"]].any())
 
     def block_end(self, simulation: Simulation, span: Span) -> int:
         """Where curves feed back, a block must end as soon as they can change."""
@@ -50,8 +51,14 @@ class PowerMethod(ABC):
             control_edge_ms = time_grid.edge_at_or_before(controls["time_ms"][0].as_py())
             if control_edge_ms > from_ms:
                 return control_edge_ms
-        readings = rows_between(span.readings, "time_ms", from_ms + 1, NEVER)
-        return time_grid.edge_at_or_after(readings["time_ms"][0].as_py()) if len(readings) else NEVER
+        labels = simulation.simulator.backlog.labels
+        if any(each["consumed_j"].null_count < len(each) for each in (labels, span.tasks, span.revisions)):
+            return from_ms + time_grid.window_ms  # Any job's end may teach.
+        ahead = (
+            rows_between(each, "time_ms", from_ms + 1, NEVER) for each in (span.readings, span.gpu_readings)
+        )
+        edges_ms = (time_grid.edge_at_or_after(rows["time_ms"][0].as_py()) for rows in ahead if len(rows))
+        return min(edges_ms, default=NEVER)
 
     def play(
         self, simulation: Simulation, span: Span, until_ms: int, meters: Meters
@@ -62,6 +69,7 @@ class PowerMethod(ABC):
         trace = simulation.schedule(span, until_ms, curves)
         uncalibrated = as_configured(simulation, span, trace)
         block = meters.read(span, time_grid, trace, curves, uncalibrated)
+        block = meters.with_samples(block, span, trace, simulation.simulator.backlog)
         yield PlayedBlock(trace, block, self.learn(trace, block), uncalibrated)
 
     def change_site(self, simulation: Simulation, site: Site) -> Self:

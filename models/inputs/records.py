@@ -243,19 +243,25 @@ class TopologyMessage(_Record):
 
 
 class Control(Schema):
-    """A power cap or a throttle, for one host or, without `node`, for all."""
+    """A power cap or a throttle, for one host, for a host group or, without either, for all."""
 
     timestamp: Time | None = None
     """On Kafka it may be left out: the control then applies from the next window."""
     node: str | None = None
-    action: Literal["rapl.set_power_cap_watts", "dvfs.set_throttle_pct"]
+    group: str | None = None
+    action: Literal["rapl.set_power_cap_watts", "dvfs.set_throttle_pct", "gpu.set_power_cap_watts", "reset"]
+    """The third caps each GPU. A reset gives the hosts the topology's caps again, and no throttle."""
     cap_watts: float | None = Field(default=None, gt=0, alias="capWatts")
     throttle_pct: int | None = Field(default=None, alias="throttlePct")
     """Clamped to 0 to 100."""
 
     @model_validator(mode="after")
     def _check_value(self) -> Self:
-        if self.action == "rapl.set_power_cap_watts" and self.cap_watts is None:
+        if self.node is not None and self.group is not None:
+            raise ValueError("give node or group, not both")
+        if self.action == "reset" and (self.cap_watts, self.throttle_pct) != (None, None):
+            raise ValueError("reset takes neither capWatts nor throttlePct")
+        if self.action.endswith("set_power_cap_watts") and self.cap_watts is None:
             raise ValueError(f"{self.action} needs capWatts")
         if self.action == "dvfs.set_throttle_pct" and self.cap_watts is not None:
             raise ValueError(f"{self.action} takes throttlePct, not capWatts")

@@ -83,9 +83,29 @@ JOBS = pa.schema(
         with_default("held", pa.bool_(), False),
     ]
 )
-# A row sets either a cap or a throttle. A null node means every host, and a null time the next window.
+# What job events say of the tasks with an `event_id`, which no source sends. See REVISION in the simulator.
+LAST_LABELS = ("state", "ended_ms", "consumed_j", "gpu_load", "still_running", "skip_reason")
+REVISIONS = pa.schema(
+    [
+        ("time_ms", pa.int64()),
+        ("event_id", pa.string()),
+        ("kind", pa.int64()),
+        with_default("work_ms", pa.int64(), 0),
+        ("core_mhz", pa.float64()),  # The usage of each core.
+        *map(TASKS.field, LAST_LABELS),  # A `gpu_load` of -1 is one that is not known.
+    ]
+)
+# A row sets a cap, a throttle or a cap on each GPU, and without any it resets them all. A null node and a
+# null host group mean every host, and a null time the next window.
 CONTROLS = pa.schema(
-    [("time_ms", pa.int64()), ("node", pa.string()), ("cap_w", pa.float64()), ("throttle_pct", pa.int64())]
+    [
+        ("time_ms", pa.int64()),
+        ("node", pa.string()),
+        ("cap_w", pa.float64()),
+        ("throttle_pct", pa.int64()),
+        ("gpu_cap_w", pa.float64()),
+        ("group", pa.string()),
+    ]
 )
 REJECTED = pa.schema([(name, pa.string()) for name in ("source", "position", "reason", "payload")])
 
@@ -251,9 +271,12 @@ def controls_from_records(controls: Sequence[Control]) -> pa.Table:
         CONTROLS,
         time_ms=[control.timestamp and to_ms(control.timestamp) for control in controls],
         node=[control.node for control in controls],
-        cap_w=[control.cap_watts for control in controls],
+        group=[control.group for control in controls],
+        cap_w=[control.cap_watts if control.action.startswith("rapl") else None for control in controls],
+        gpu_cap_w=[control.cap_watts if control.action.startswith("gpu") else None for control in controls],
         throttle_pct=[
-            None if control.cap_watts else min(max(control.throttle_pct or 0, 0), 100) for control in controls
+            min(max(control.throttle_pct or 0, 0), 100) if control.action.startswith("dvfs") else None
+            for control in controls
         ],
     )
 

@@ -25,6 +25,8 @@ class Block:
     stuck: Array  # The reading is a stuck meter's, and is not scored.
     nodes: NodeReadings | None = None
     sums_nodes: bool = False  # The site has no meter of its own, so `power_w` comes from `nodes`.
+    gpu_samples: Array = None  # MEASUREMENT records of each host's GPUs,
+    job_samples: Array = None  # and of hosts that a job had to itself.
 
     @classmethod
     def of(cls, readings: pa.Table, time_grid: TimeGrid, begin_ms: int, end_ms: int) -> "Block":

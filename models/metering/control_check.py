@@ -14,7 +14,7 @@ from ..codec import stored
 from ..jit import Array, Record, kernel, record_type, step
 from ..scoring.alerts import Alert
 from ..simulator.hardware.fleet import Fleet
-from ..simulator.layout import CAPPED, CHANGED_FREQUENCY, THROTTLED
+from ..simulator.layout import CAPPED, CHANGED_FREQUENCY, GPU_CAPPED, THROTTLED
 from ..simulator.trace import Trace
 from ..units import DAY_MS, HOUR_MS, MINUTE_MS
 
@@ -60,10 +60,11 @@ class ControlCheck:
         """`metered` tells for each host whether its own meter can judge it."""
         for control in controls.to_pylist():
             node = control["node"] or ""
-            if not node or node in fleet.host_numbers:
+            cap_w = control["cap_w"] or control["gpu_cap_w"]
+            if (cap_w or control["throttle_pct"] is not None) and (not node or node in fleet.host_numbers):
                 own = bool(node and metered[fleet.host_numbers[node]])
                 cap, throttle, _ = self.tried.get(node, [False] * 3)
-                self.tried[node] = [cap or bool(control["cap_w"]), throttle or not control["cap_w"], own]
+                self.tried[node] = [cap or bool(cap_w), throttle or not cap_w, own]
                 self.trials["state"][self._meter_of(node, fleet)] = OPEN
 
     def without_controls(self, trace: Trace) -> Trace:
@@ -73,7 +74,11 @@ class ControlCheck:
         freed[[numbers[node] for node in self.tried if node in numbers]] = True
         hosts, events = trace.hosts.copy(), trace.events
         hosts["controlled"] &= ~freed
-        dropped = np.isin(events["kind"], [CHANGED_FREQUENCY, CAPPED, THROTTLED]) & freed[events["host"]]
+        hosts["gpu_cap_w"][freed] = 0
+        dropped = (
+            np.isin(events["kind"], [CHANGED_FREQUENCY, CAPPED, THROTTLED, GPU_CAPPED])
+            & freed[events["host"]]
+        )
         return replace(trace, hosts=hosts, events=events[~dropped])
 
     def judge(

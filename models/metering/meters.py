@@ -11,6 +11,7 @@ from ..inputs.tables import rows_between
 from ..jit import Array
 from ..outputs.results import RowCollector
 from ..scoring.alerts import Alert
+from ..simulator.backlog import Backlog
 from ..simulator.hardware.curves import Curves
 from ..simulator.hardware.fleet import Fleet
 from ..simulator.layout import NEVER
@@ -24,6 +25,7 @@ from .block import Block
 from .control_check import ControlCheck
 from .control_effects import judge_controls, watch_model
 from .node_meters import NodeMeters, renumbered
+from .samples import gpu_samples, job_samples
 
 
 @stored
@@ -34,6 +36,9 @@ class Meters:
     nodes: NodeMeters | None = None  # From the first reading or load of a node on.
     names: list[str] = field(default_factory=list)  # Of the hosts that `nodes` and `controls` number.
     controls: ControlCheck = field(default_factory=ControlCheck)
+    gpus_read_ms: int = 0  # The latest reading of any GPU meter.
+    first_read_ms: int = NEVER  # The first reading of any other. Slurm's energy teaches only until then.
+    jobs_measured: int = 0  # The tasks whose energy has taught.
 
     def __post_init__(self) -> None:
         self._alerts: list[Alert] = []
@@ -64,6 +69,18 @@ class Meters:
         block, alerts, self._judged = judge_controls(self.controls, controls, block, trace, in_force)
         self._alerts += alerts
         return block
+
+    def with_samples(self, block: Block, span: Span, trace: Trace, backlog: Backlog) -> Block:
+        if self.first_read_ms == NEVER and (read := ~np.isnan(block.read_w)).any():
+            self.first_read_ms = int(block.times_ms[read.argmax()])
+        gpus = gpu_samples(span.gpu_readings, trace, self.gpus_read_ms or trace.begin_ms)
+        self.gpus_read_ms = int(gpus["time_ms"].max(initial=self.gpus_read_ms))
+        if self.first_read_ms <= trace.begin_ms:
+            return replace(block, gpu_samples=gpus)
+        jobs = job_samples(trace, backlog.tasks, backlog.labels)
+        jobs = jobs[jobs["time_ms"] < min(self.first_read_ms, trace.end_ms + 1)]
+        self.jobs_measured += len(jobs)
+        return replace(block, gpu_samples=gpus, job_samples=jobs)
 
     def screen(
         self, span: Span, time_grid: TimeGrid, trace: Trace, configured: PowerSeries | None

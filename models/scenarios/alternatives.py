@@ -9,12 +9,12 @@ from ..calibration.curve_model.plausible import MODELS, Plausible, without_evide
 from ..codec import stored
 from ..jit import Array
 from ..simulator.hardware.curves import Curves
-from ..simulator.hardware.node import governors_of
 from ..simulator.power.integration import PowerSeries
 from ..simulator.simulation import Simulation
 from ..simulator.trace import Trace
 from .inheritance import Inheritance
 from .load_profile import PROFILE, add_trace, empty_profile, outcomes_of
+from .responses import plausible_responses
 
 _MEASURES = ("energy_j", "delay_s", "peak_w", "idle_w")
 
@@ -47,8 +47,8 @@ class Alternatives:
         """`peak_ms` is the time of a sample that is the highest so far."""
         if not len(self.profile):
             self.profile = empty_profile(len(trace.fleet.types))
-        sensitivity, before_s = simulation.simulator.rules.cpu_sensitivity, self.profile["delay_s"].sum()
-        moment = add_trace(self.profile, trace, curves, sensitivity, peak_ms or trace.begin_ms)
+        rules, before_s = simulation.simulator.rules, self.profile["delay_s"].sum()
+        moment = add_trace(self.profile, trace, curves, rules, peak_ms or trace.begin_ms)
         self.hosts_j += float(series.energy_j.sum()) - series.overhead_j
         self.delay_s += float(self.profile["delay_s"].sum() - before_s)
         self.busy_s += float(series.busy_s.sum())
@@ -65,15 +65,16 @@ class Alternatives:
             guesses = without_evidence(fleet)
             guesses = guesses.only(~np.isin(guesses.types, list(inheritance.parents)))
             models.table[:, guesses.types] = guesses.around(fleet.curves).table[:, guesses.types]
-        firsts = np.unique(fleet.group_types, return_index=True)[1]
-        governors = governors_of(simulation.simulator.frequency_controls())[firsts]
-        outcomes, self.changes = outcomes_of(self.profile, models, governors), self.earlier.copy()
+        responses = plausible_responses(
+            simulation.simulator.governors()[fleet.first_groups], fleet.is_gpu_type
+        )
+        outcomes, self.changes = outcomes_of(self.profile, models, responses), self.earlier.copy()
         self.changes[0] += outcomes["joules"] - self.hosts_j
         self.changes[1] += outcomes["delay_s"] - self.profile["delay_s"].sum()
         if len(self.peak):
-            self.changes[2] = outcomes_of(self.peak, models, governors)["joules"] - self.peak_hosts_w
-        idle_w = models.table["idle_w"] @ np.bincount(fleet.group_types, fleet.counts)
-        self.changes[3] = idle_w - idle_w[0]
+            self.changes[2] = outcomes_of(self.peak, models, responses)["joules"] - self.peak_hosts_w
+        idle_w = models.table["idle_w"] @ fleet.type_counts
+        self.changes[3] = (idle_w - idle_w[0]) * (simulation.simulator.rules.sleep_after_ms is None)
 
     def document(self) -> dict[str, object]:
         changes = dict(zip(_MEASURES, self.changes.tolist(), strict=True))

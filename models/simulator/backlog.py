@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..codec import stored
-from ..inputs.tables import TASKS, fragments_of
-from ..jit import Array, kernel
-from .layout import COMPLETED, FRAGMENT, MILLICORES, NEVER, NONE, TASK
+from ..inputs.tables import LAST_LABELS, TASKS, fragments_of
+from ..jit import Array, hot_step, kernel
+from .layout import COMPLETED, ENDED, FRAGMENT, MILLICORES, NEVER, NONE, REVISION, TASK
 
 # What the output says of a task but the engine does not need.
 _LABELS = pa.schema(
@@ -40,7 +40,9 @@ class Backlog:
     labels: Annotated[pa.Table, _LABELS] = field(default_factory=_LABELS.empty_table)
     fragments: Annotated[Array, FRAGMENT] = field(default_factory=lambda: np.zeros(0, FRAGMENT))
 
-    def admit(self, table: pa.Table, sensitivity: float, hosts: Array = NONE) -> None:
+    def admit(
+        self, table: pa.Table, sensitivity: float, hosts: Array = NONE, with_gpus: bool = False
+    ) -> None:
         """Appends TASKS rows, which are sorted by release time. `hosts` are those to pin them to, or NONE."""
         if not len(table):
             return
@@ -54,7 +56,12 @@ class Backlog:
         tasks["sensitivity"] = np.nan_to_num(table["cpu_sensitivity"].to_numpy(), nan=sensitivity)
         tasks["one_per_host"] = table["one_per_host"].to_numpy()
         tasks["host"], tasks["start_ms"], tasks["finish_ms"] = hosts, NEVER, NEVER
-        tasks["pinned"] = tasks["host"] != NONE
+        tasks["pinned"], tasks["revisable"] = tasks["host"] != NONE, table["event_id"].is_valid().to_numpy()
+        tasks["limit_ms"] = table["time_limit_ms"].fill_null(0).to_numpy()
+        if with_gpus:
+            tasks["gpus"] = np.rint(table["gpus"].to_numpy() * MILLICORES)
+            tasks["gpu_assumed"] = table["gpu_load"].is_null().to_numpy()
+            tasks["gpu_load"] = table["gpu_load"].fill_null(0).to_numpy()
         order, tasks = _gather_jobs(tasks, table["job_id"])
 
         fragments = np.empty(self.unplayed + len(durations_ms), FRAGMENT)
@@ -65,6 +72,30 @@ class Backlog:
         self.labels = pa.concat_tables(
             [self.labels, table.select(_LABELS.names).take(order)]
         ).combine_chunks()
+
+    def revise(self, table: pa.Table) -> Array:
+        """The REVISION records for REVISIONS rows. A job that has ended also gets its last labels."""
+        if not len(table):
+            return np.zeros(0, REVISION)
+        live = np.flatnonzero(self.tasks["revisable"])
+        owners = pa.table({"event_id": self.labels["event_id"].take(live), "task": live})
+        numbered = table.append_column("row", pa.array(np.arange(len(table))))
+        rows = numbered.join(owners, "event_id", join_type="inner", use_threads=False)
+        rows = rows.sort_by([("row", "ascending"), ("task", "ascending")])
+        revisions = np.zeros(len(rows), REVISION)
+        for name in ("time_ms", "task", "kind", "work_ms", "gpu_load"):
+            revisions[name] = rows[name].to_numpy()
+        cores = self.tasks["cores"][revisions["task"]] / MILLICORES
+        revisions["usage_mhz"] = rounded_usage(cores * rows["core_mhz"].to_numpy())
+        if len(last := rows.filter(revisions["kind"] >= ENDED)):
+            sources = np.arange(len(self.tasks))
+            sources[last["task"].to_numpy()] = len(sources) + np.arange(len(last))
+            for name in LAST_LABELS:
+                values = pa.chunked_array([*self.labels[name].chunks, *last[name].chunks]).take(sources)
+                self.labels = self.labels.set_column(
+                    _LABELS.get_field_index(name), _LABELS.field(name), values
+                )
+        return revisions
 
     def drop_ended(self) -> None:
         live = self.tasks["state"] < COMPLETED
@@ -83,6 +114,11 @@ class Backlog:
         """By task, the length at full speed of the fragments that it has not begun."""
         elapsed_ms = np.concatenate([[0], np.cumsum(self.fragments["duration_ms"])])
         return elapsed_ms[self.tasks["end_fragment"]] - elapsed_ms[self.tasks["next_fragment"]]
+
+
+@hot_step
+def rounded_usage(usage_mhz: Array) -> Array:
+    return np.rint(usage_mhz * _USAGE_STEPS) / _USAGE_STEPS
 
 
 def _read_only(values: Array) -> Array:
@@ -123,16 +159,18 @@ def _move_fragments(tasks: Array, source: Array, target: Array) -> int:
 def _pack_fragments(tasks: Array, durations_ms: Array, usages_mhz: Array, target: Array, used: int) -> int:
     """Drops fragments that take no time and joins equal neighbours. Returns the new end of `target`."""
     for task in tasks:
-        first, works = used, False
+        first, works, cycles = used, task.revisable or task.gpus > 0, 0.0
         for index in range(task.next_fragment, task.end_fragment):
             works |= usages_mhz[index] > 0
-            usage_mhz = np.rint(usages_mhz[index] * _USAGE_STEPS) / _USAGE_STEPS
-            if durations_ms[index] > 0:
+            usage_mhz = rounded_usage(usages_mhz[index])
+            if durations_ms[index] > 0 or task.revisable:
                 if used == first or target[used - 1].usage_mhz != usage_mhz:
                     target[used].usage_mhz, target[used].duration_ms = usage_mhz, 0
                     used += 1
                 target[used - 1].duration_ms += durations_ms[index]
                 task.work_ms += durations_ms[index]
+                cycles += usage_mhz * durations_ms[index]
+        task.mean_mhz = rounded_usage(cycles / max(task.work_ms, 1))
         if not works:  # OpenDC ends a task that never uses the CPU in the instant it starts.
             used, task.work_ms = first, 0
         task.next_fragment, task.end_fragment = first, used

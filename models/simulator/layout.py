@@ -1,4 +1,4 @@
-"""The arrays that the engine works on. Cores are counted in thousandths, so that sums are exact."""
+"""The arrays that the engine works on. Cores and GPUs are counted in thousandths, so that sums are exact."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ NEVER = 2**62
 MILLICORES = 1000
 
 UPCOMING, WAITING, RUNNING, COMPLETED, TERMINATED, SKIPPED = range(6)
-FITS, TOO_MANY_CORES, TOO_MUCH_MEMORY, NO_SINGLE_HOST, JOB_TOO_LARGE = range(5)
+FITS, TOO_MANY_CORES, TOO_MUCH_MEMORY, NO_SINGLE_HOST, JOB_TOO_LARGE, TOO_MANY_GPUS = range(6)
 
 FRAGMENT = record_type(duration_ms="i8", usage_mhz="f8")
 
@@ -44,6 +44,15 @@ TASK = record_type(
     one_per_host="?",
     vetted="?",  # The job is known not to be too large for the site.
     empty="?",  # It came without fragments.
+    revisable="?",  # Job events started it. It has one fragment, which REVISIONs change.
+    withdrawn="?",  # Its job was cancelled while it waited.
+    booked="?",  # It has its host, and starts at `anchor_ms`, when all hosts of its job are awake.
+    gpu_assumed="?",  # Nothing recorded its GPUs' load, so it takes the twin's estimate when it starts.
+    shared="?",  # It has had another task beside it on its host.
+    gpus="i8",
+    gpu_load="f8",
+    limit_ms="i8",  # Its time limit, or 0.
+    mean_mhz="f8",
 )
 
 HOST = record_type(
@@ -72,12 +81,32 @@ HOST = record_type(
     measured_mhz="f8",
     measured_ms="i8",  # When its load was last measured,
     stale_ms="i8",  # and when that stops counting.
+    gpus="i8",
+    gpu_type="i8",
+    reserved_gpus="i8",
+    gpu_demand="i8",  # The GPUs of its running tasks, each weighted by its load.
+    gpu_cap_w="f8",  # On each GPU, or 0. A site limit may hold it below the host's own,
+    own_gpu_cap_w="f8",  # which is this.
+    gpu_measured="?",  # The next four are to the GPUs what the four above are to the CPUs.
+    gpu_measured_load="f8",
+    gpu_measured_ms="i8",
+    gpu_stale_ms="i8",
+    mean_mhz="f8",  # The sum of the mean usage of the tasks that have a place on it.
+    asleep="?",
+    sleep_w="f8",
+    idle_ms="i8",  # When its last task ended.
+    ready_ms="i8",  # When it has woken.
 )
 
 GROUP = record_type(
-    count="i8", cores="i8", memory_mib="i8", core_limit="i8", memory_limit_mib="i8", mark="i8"
+    count="i8",
+    cores="i8",
+    memory_mib="i8",
+    gpus="i8",
+    core_limit="i8",
+    memory_limit_mib="i8",
+    mark="i8",
 )
-
 TIMER = record_type(due_ms="i8", task="i8")
 
 # One a host: a node of the placement tree, with the most room on any host at or below it.
@@ -87,6 +116,8 @@ RANK = record_type(
     room_mib="i8",
     most_cores="i8",
     most_mib="i8",
+    room_gpus="i8",
+    most_gpus="i8",
     # Groups with the same partitions share a bit. These are the bits of the hosts that have room.
     mark="i8",
     marks="i8",
@@ -97,14 +128,17 @@ RANK = record_type(
     priority="u4",
 )
 
-# Without a cap it sets the throttle. A host of NONE means all.
-CONTROL = record_type(time_ms="i8", host="i8", cap_w="f8", throttle_pct="f8")
-
-# A host's measured load from a time on. NaN hands it back to its tasks.
-LOAD = record_type(time_ms="i8", host="i8", demand_mhz="f8")
-
-# What the engine records, with the task's new usage, or the host's new frequency, cap, throttle or load.
+# A host of NONE means all. A reset gives a host the cap in `value` and no throttle, and with 0 frees it.
+SET_CAP, SET_THROTTLE, SET_GPU_CAP, RESET, SET_SITE_LIMIT, ASSUME_GPU_LOAD = range(6)
+CONTROL = record_type(time_ms="i8", host="i8", kind="i8", value="f8")
+# A host's measured MHz, or the mean load of its GPUs, from a time on. NaN hands it back to its tasks.
+LOAD = record_type(time_ms="i8", host="i8", value="f8", of_gpus="?")
+# What a job event says of a task. A usage or a load of NaN stays as it is.
+GOES_ON, BEGAN, ENDED, WITHDRAWN = range(4)
+REVISION = record_type(time_ms="i8", task="i8", kind="i8", work_ms="i8", usage_mhz="f8", gpu_load="f8")
+# What the engine records, with the task's new usage or GPU load, or the host's new setting or load.
 STARTED, CHANGED_USAGE, FINISHED, CHANGED_FREQUENCY, CAPPED, THROTTLED, MEASURED = range(7)
+CHANGED_GPU_LOAD, GPU_CAPPED, GPU_MEASURED, FELL_ASLEEP, WOKE, FREED = range(7, 13)
 EVENT = record_type(time_ms="i8", value="f8", task="i4", host="i4", kind="i1")
 
 CLOCK = record_type(
@@ -119,10 +153,31 @@ CLOCK = record_type(
     per_job="?",
     stretch="?",
     recorded_starts="?",
+    sleeps="?",
+    sleep_after_ms="i8",
+    sleep_w="f8",
+    wake_ms="i8",
+    limits_by_cap="?",
+    limits_by_queue="?",
+    limit_lifts="?",
+    plans="?",  # `endings` is kept.
+    gpu_look_ms="i8",  # When the GPUs' load is next looked at.
+    # Under a site limit, the sums of the hosts' DRAW.
+    fixed_mw="i8",
+    flexible_mw="i8",
+    expected_mw="i8",
+    held_back="?",  # The limit kept the latest job that was tried from starting.
+    plan="i8",  # Counts the reservations that were worked out.
+    spare_cores="i8",  # Those that the latest leaves over.
     # Cursors and counts within the other arrays.
     next_task="i8",
     next_control="i8",
     next_load="i8",
+    next_revision="i8",
+    first_sleeper="i8",
+    sleepers="i8",
+    endings="i8",
+    gpu_looks="i8",
     curve_row="i8",
     queue_head="i8",
     queue_tail="i8",
@@ -133,6 +188,26 @@ CLOCK = record_type(
     ramping="i8",
     events="i8",
 )
+
+
+# What the engine carries from one call to the next, besides its tasks and hosts.
+TALLY = record_type(
+    limit_w="f8",  # On the site, or 0.
+    curb="f8",  # The part of the hosts' flexible power that the limit takes away.
+    power_cycles="i8",
+    # Decayed sums over allocated GPUs whose load was known, and the estimate for the others, or 0.
+    gpus_seen="f8",
+    gpu_load_seen="f8",
+    gpu_load="f8",
+    tasks_taken_as_busy="i8",
+    tasks_at_learned_load="i8",
+)
+# A host's milliwatts under a site limit: what no cap can take, the rest, and all at its tasks' mean usage.
+DRAW = record_type(fixed_mw="i8", flexible_mw="i8", expected_mw="i8")
+# What a host's tasks will have given back by the time of the reservation numbered `plan`.
+FREED_ROOM = record_type(plan="i8", cores="i8", memory_mib="i8", gpus="i8")
+# The size of some of a job's tasks, how many places they need, and how many the reservation has.
+NEED = record_type(cores="i8", memory_mib="i8", gpus="i8", pool="i8", most="i8", wanted="i8", places="i8")
 
 
 class Engine(NamedTuple):
@@ -153,3 +228,12 @@ class Engine(NamedTuple):
     dirty: Array  # Host numbers.
     ramping: Array
     events: Array
+    tallies: Array  # One TALLY.
+    overhead_w: Array  # By row of `curves`.
+    revisions: Array
+    draws: Array
+    sleepers: Array  # TIMERs of idle hosts, whose `task` is the host, in order.
+    endings: Array  # TIMERs of the placed tasks at their time limits, in order.
+    freed: Array
+    needs: Array  # Two: for a job's largest tasks, and for all.
+    gpu_estimates: Array  # CONTROLs that would give another simulation the same estimates.

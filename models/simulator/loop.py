@@ -1,10 +1,24 @@
 """The event loop."""
 
 from ..jit import hot_step, kernel, step
-from .engine.execution import apply_load, attach_task, finish_task, play_next_fragment, unsettle
+from .engine.execution import apply_load, attach_task, finish_task, play_next_fragment, start_task, unsettle
 from .engine.governing import apply_control, join_ramp, settle_hosts, step_ramps
-from .engine.timers import next_due_ms
-from .layout import NEVER, NONE, RUNNING, UPCOMING, WAITING, Engine
+from .engine.gpu_use import look_at_gpus
+from .engine.revising import revise_task
+from .engine.site_limit import weigh_host
+from .engine.sleeping import next_sleep_ms, send_to_sleep
+from .engine.timers import add_timer, next_due_ms, remove_timer
+from .layout import (
+    ASSUME_GPU_LOAD,
+    NEVER,
+    NONE,
+    RUNNING,
+    SET_SITE_LIMIT,
+    UPCOMING,
+    WAITING,
+    WITHDRAWN,
+    Engine,
+)
 from .placement.policies import free_cores_of, rank_host
 from .scheduling.pinned import line_up, serve_host
 from .scheduling.queue import enqueue, release_task, request_pass
@@ -29,13 +43,14 @@ def run_engine(engine: Engine, until_ms: int) -> bool:
 @step
 def events_in_one_instant(engine: Engine) -> int:
     """The most that one round of `_play_instant` records."""
-    return 2 * len(engine.tasks) + 3 * len(engine.hosts)
+    return 3 * len(engine.tasks) + 9 * len(engine.hosts) + 2 * len(engine.revisions)
 
 
 @step
 def _build_indexes(engine: Engine) -> None:
     """The timers, the queue, the placement tree and the lists all follow from tasks and hosts."""
     clock = engine.clocks[0]
+    clock.curve_row = 0  # For the weighing. The first instant then takes that row up as a change.
     for number in range(len(engine.hosts)):
         host = engine.hosts[number]
         host.first_task = host.first_waiting = NONE
@@ -43,15 +58,20 @@ def _build_indexes(engine: Engine) -> None:
         clock.free_cores += free_cores_of(engine, host)
         if host.ramping:
             join_ramp(engine, number)
+        if clock.limits_by_cap or clock.limits_by_queue:
+            weigh_host(engine, number)
     for slot in range(len(engine.tasks)):
         state = engine.tasks[slot].state
         if state == RUNNING:
             attach_task(engine, slot)
+        elif state == WAITING and engine.tasks[slot].booked:
+            add_timer(engine, slot, engine.tasks[slot].anchor_ms)
         elif state == WAITING and engine.tasks[slot].pinned:
             line_up(engine, slot)
         elif state == WAITING:
             enqueue(engine, slot)
         clock.next_task += state != UPCOMING
+    clock.curve_row = NONE
 
 
 @hot_step
@@ -70,9 +90,19 @@ def _play_instant(engine: Engine) -> None:
     while _next_load_ms(engine) == now_ms:
         apply_load(engine, engine.loads[clock.next_load])
         clock.next_load += 1
+    while _next_revision_ms(engine) == now_ms:
+        revise_task(engine, engine.revisions[clock.next_revision])
+        if engine.revisions[clock.next_revision].kind == WITHDRAWN:
+            request_pass(clock)
+        clock.next_revision += 1
+    if clock.gpu_look_ms == now_ms:
+        look_at_gpus(engine)
     while next_due_ms(engine) <= now_ms:
         slot = engine.timers[0].task
-        if engine.tasks[slot].next_fragment < engine.tasks[slot].end_fragment:
+        if engine.tasks[slot].booked:
+            remove_timer(engine, slot)
+            start_task(engine, slot)
+        elif engine.tasks[slot].next_fragment < engine.tasks[slot].end_fragment:
             play_next_fragment(engine, slot)
         else:
             finish_task(engine, slot)
@@ -84,6 +114,8 @@ def _play_instant(engine: Engine) -> None:
     if clock.pass_ms == now_ms:
         run_pass(engine)
     if next_due_ms(engine) > now_ms:
+        while next_sleep_ms(engine) <= now_ms:
+            send_to_sleep(engine)
         settle_hosts(engine)
 
 
@@ -100,16 +132,29 @@ def _take_control(engine: Engine) -> None:
     clock = engine.clocks[0]
     control = engine.controls[clock.next_control]
     clock.next_control += 1
-    first, end = (0, len(engine.hosts)) if control.host == NONE else (control.host, control.host + 1)
-    for number in range(first, end):
-        apply_control(engine, control, number)
+    if control.kind == SET_SITE_LIMIT:
+        engine.tallies[0].limit_w = control.value
+        request_pass(clock)
+    elif control.kind == ASSUME_GPU_LOAD:
+        engine.tallies[0].gpu_load = control.value
+    else:
+        first, end = (0, len(engine.hosts)) if control.host == NONE else (control.host, control.host + 1)
+        for number in range(first, end):
+            apply_control(engine, control, number)
 
 
 @hot_step
 def _next_instant_ms(engine: Engine) -> int:
     clock = engine.clocks[0]
     inputs_ms = min(_next_release_ms(engine), _next_control_ms(engine), _next_curves_ms(engine))
-    return min(inputs_ms, _next_load_ms(engine), next_due_ms(engine), clock.pass_ms, clock.ramp_ms)
+    inputs_ms = min(inputs_ms, _next_load_ms(engine), _next_revision_ms(engine), clock.gpu_look_ms)
+    return min(inputs_ms, next_due_ms(engine), clock.pass_ms, clock.ramp_ms, next_sleep_ms(engine))
+
+
+@hot_step
+def _next_revision_ms(engine: Engine) -> int:
+    index = engine.clocks[0].next_revision
+    return engine.revisions[index].time_ms if index < len(engine.revisions) else NEVER
 
 
 @hot_step

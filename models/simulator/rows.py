@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from ..inputs.tables import table_of
 from ..jit import Array, kernel
+from ..limits import MAX_TASK_MS
 from ..outputs.results import ENDED_TASKS, RUNNING_TASKS, SCHEMAS
 from ..units import SECOND_MS
-from .hardware.node import governors_of, ramp_frequency, remaining_lifetime, throttle_of
+from .hardware.node import ramp_frequency, remaining_lifetime, throttle_of
 from .layout import COMPLETED, NEVER, RUNNING, SKIPPED
 from .simulator import Simulator
 
@@ -21,6 +22,7 @@ _VERDICTS = np.array(
         "it needs more memory than any host has",
         "no single host has both its cores and its memory",
         "its job needs more hosts than the site has",
+        "it needs more GPUs than any host has",
     ]
 )
 
@@ -40,7 +42,7 @@ def ended_tasks(simulator: Simulator) -> tuple[Array, pa.Table]:
         SCHEMAS[ENDED_TASKS],
         **{name: labels[name] for name in ("task_id", "job_id", "cpu_count", "scheduling_class")},
         submission_time=labels["submission_ms"],
-        release_time=tasks["release_ms"],
+        release_time=labels["queued_ms"] if simulator.rules.from_submission else tasks["release_ms"],
         schedule_time=pa.array(tasks["start_ms"], mask=tasks["start_ms"] == NEVER),
         finish_time=pa.array(tasks["finish_ms"], mask=skipped),
         task_state=_STATES.take(np.where(still_running, len(_STATES) - 1, tasks["state"] - COMPLETED)),
@@ -58,6 +60,9 @@ def running_tasks(simulator: Simulator) -> pa.Table:
     tasks, labels = backlog.tasks[running], backlog.labels.filter(running)
     done_ms = (simulator.now_ms - tasks["anchor_ms"]) * tasks["rate"]
     work_s = (np.maximum(tasks["work_left_ms"] - done_ms, 0) + backlog.unplayed_ms()[running]) / SECOND_MS
+    work_s[tasks["revisable"] & (tasks["work_ms"] == MAX_TASK_MS)] = (
+        np.nan
+    )  # It runs until it is said to end.
     return table_of(
         SCHEMAS[RUNNING_TASKS],
         **{name: labels[name] for name in ("task_id", "job_id", "cpu_count", "scheduling_class")},
@@ -77,9 +82,7 @@ def host_columns(simulator: Simulator, times_ms: Array, snapshots: Array) -> dic
     hosts, numbers = hosts[on], np.tile(np.arange(fleet.size), len(times_ms))[on]
     throttles = np.zeros(len(hosts), np.int64)
     if hosts["controlled"].any():
-        _report_throttles(
-            hosts, governors_of(simulator.frequency_controls()), simulator.rules.tick_ms, throttles
-        )
+        _report_throttles(hosts, simulator.governors(), simulator.rules.tick_ms, throttles)
     return {
         "timestamp": np.repeat(times_ms, fleet.size)[on],
         "host_name": pa.array(fleet.host_names, pa.string()).take(numbers),

@@ -7,27 +7,41 @@ import numpy as np
 import pyarrow as pa
 
 from ..codec import stored
+from ..inputs.tables import REVISIONS
 from ..jit import Array
 from ..rules import Rules
+from ..site.parts import GpuControl
 from ..site.site import Site
 from ..site.topology import FrequencyControl
 from ..units import SECOND_MS
+from .assembly import assemble
 from .backlog import Backlog
-from .engine.measured_load import NO_LOADS, ended_at
+from .controlling import NO_ORDERS, orders_of
+from .engine.measured_load import NO_LOADS, ended_at, in_order
 from .hardware.curves import Curves
 from .hardware.fleet import Fleet
 from .hardware.node import governors_of
-from .layout import CLOCK, CONTROL, EVENT, GROUP, HOST, MILLICORES, NEVER, NONE, RANK, RUNNING, TIMER, Engine
+from .layout import (
+    CONTROL,
+    EVENT,
+    HOST,
+    MILLICORES,
+    NEVER,
+    NONE,
+    RUNNING,
+    TALLY,
+)
 from .loop import events_in_one_instant, run_engine
-from .placement.policies import POLICIES
-from .placement.recorded import group_marks, pools_of, recorded_hosts
-from .scheduling.rules import QUEUEING_RULES
+from .placement.recorded import recorded_hosts
 from .trace import Trace
 
+_NO_REVISIONS = REVISIONS.empty_table()
 _FIRST_EVENTS = 4_000_000
+_KEPT_BY_GPUS = ("gpu_measured", "gpu_measured_load", "gpu_measured_ms", "gpu_stale_ms")
 _KEPT_BY_A_HOST = (
     *("demand_mhz", "running", "reserved_cores", "reserved_mib", "contended", "unsampled_j"),
     *("measured", "measured_mhz", "measured_ms", "stale_ms"),
+    *("reserved_gpus", "gpu_demand", "mean_mhz", "asleep", "sleep_w", "idle_ms", "ready_ms"),
 )
 
 
@@ -45,30 +59,44 @@ class Simulator:
     first_task_ms: int = NEVER  # The first release. A site that has only measured load has none.
     # The cores of all tasks that the twin has placed, and of those on recorded nodes.
     placed_cores: list[int] = field(default_factory=lambda: [0, 0])
+    tallies: Annotated[Array, TALLY] = field(default_factory=lambda: np.zeros(1, TALLY))
+    # What it has learned of the GPUs' load since its scenarios were last told.
+    gpu_estimates: Annotated[Array, CONTROL] = field(default_factory=NO_ORDERS.copy)
 
     @classmethod
     def empty(cls, fleet: Fleet, rules: Rules, start_ms: int) -> "Simulator":
-        return cls(rules, fleet, _new_hosts(fleet), start_ms, start_ms)
+        return cls(rules, fleet, _new_hosts(fleet, start_ms), start_ms, start_ms)
 
     def advance(
-        self, until_ms: int, tasks: pa.Table, controls: pa.Table, curves: Curves, loads: Array = NO_LOADS
+        self,
+        until_ms: int,
+        tasks: pa.Table,
+        controls: pa.Table,
+        curves: Curves,
+        loads: Array = NO_LOADS,
+        revisions: pa.Table = _NO_REVISIONS,
+        orders: Array = NO_ORDERS,
     ) -> Trace:
-        """Plays [now, until) with the TASKS, CONTROLS and LOADs of that time.
+        """Plays [now, until) with the TASKS, CONTROLS, LOADs, REVISIONS and further CONTROLs of that time.
 
         `curves` matter only under a cap. Tasks that ended stay in the backlog until the next call, or
         `backlog.drop_ended()`.
         """
         self.backlog.drop_ended()
         pins = recorded_hosts(self.fleet, tasks["node"]) if self.rules.recorded_nodes else NONE
-        self.backlog.admit(tasks, self.rules.cpu_sensitivity, pins)
+        self.backlog.admit(tasks, self.rules.cpu_sensitivity, pins, self.fleet.group_gpus.any())
         added = self.backlog.tasks[len(self.backlog.tasks) - len(tasks) :]
         cores = np.bincount(added["pinned"], added["cores"] * ~added["empty"], 2).astype(np.int64)
         self.placed_cores = (cores + self.placed_cores).tolist()
         self.first_task_ms = int(self.backlog.tasks["release_ms"].min(initial=self.first_task_ms))
         if not self.rules.measured_load and self.first_task_ms < until_ms:
             loads = ended_at(loads, self.hosts, max(self.first_task_ms, self.now_ms))
-        begin_ms, hosts, first_tasks = self.now_ms, self.hosts.copy(), self.backlog.tasks.copy()
-        engine = self._engine(controls, loads, curves.between(begin_ms, until_ms))
+        begin_ms, hosts, first_tasks = self.now_ms, self._started_hosts(), self.backlog.tasks.copy()
+        if len(controls):
+            given = orders_of(controls, self.fleet, self.rules.limit_by == "cap")
+            orders = in_order(np.concatenate([orders, given], dtype=CONTROL))
+        revised = self.backlog.revise(revisions)
+        engine = assemble(self, until_ms, orders, loads, revised, curves.between(begin_ms, until_ms))
         room = min(self.backlog.unplayed, _FIRST_EVENTS) + len(loads) + 2 * events_in_one_instant(engine)
         engine = engine._replace(events=np.empty(room, EVENT))
         clock = engine.clocks[0]
@@ -77,25 +105,41 @@ class Simulator:
             events[: clock["events"]].view(np.uint8)[:] = engine.events[: clock["events"]].view(np.uint8)
             engine = engine._replace(events=events)
         self.now_ms, self.pass_ms, self.ramp_ms = until_ms, int(clock["pass_ms"]), int(clock["ramp_ms"])
-        events = engine.events[: clock["events"]]
+        events, learned = engine.events[: clock["events"]], engine.gpu_estimates[: clock["gpu_looks"]]
+        self.gpu_estimates = np.concatenate([self.gpu_estimates, learned], dtype=CONTROL)
         return Trace(
             self.fleet, engine.governors, begin_ms, until_ms, hosts, first_tasks, events, self.first_task_ms
         )
+
+    def _started_hosts(self) -> Array:
+        """A copy without the tasks that wait for their hosts to wake, whose start is yet to be recorded."""
+        hosts, booked = self.hosts.copy(), self.backlog.tasks[self.backlog.tasks["booked"]]
+        for name, amounts in [
+            ("running", 1),
+            ("reserved_cores", booked["cores"]),
+            ("reserved_gpus", booked["gpus"]),
+        ]:
+            np.subtract.at(hosts[name], booked["host"], amounts)
+        return hosts
 
     def change_site(self, site: Site, background_load_nodes: int) -> None:
         """Hosts keep their tasks and controls. Those that `site` lacks take no new tasks."""
         self.backlog.drop_ended()
         old_fleet, old_hosts, tasks = self.fleet, self.hosts, self.backlog.tasks
         self.fleet, origins = old_fleet.changed_to(site, background_load_nodes, old_hosts["running"] > 0)
-        self.hosts = _new_hosts(self.fleet)
+        self.hosts = _new_hosts(self.fleet, self.now_ms)
+        self.hosts["controlled"] |= self.rules.limit_by == "cap"
         kept = np.flatnonzero(origins >= 0)
         for name in _KEPT_BY_A_HOST:
             self.hosts[name][kept] = old_hosts[name][origins[kept]]
+        with_gpus = kept[self.hosts["gpus"][kept] > 0]
+        for name in _KEPT_BY_GPUS:
+            self.hosts[name][with_gpus] = old_hosts[name][origins[with_gpus]]
         self._keep_controls(old_fleet, old_hosts, origins)
 
         numbers = np.full(len(old_hosts), NONE)
         numbers[origins[kept]] = kept
-        placed = (tasks["state"] == RUNNING) | tasks["pinned"]
+        placed = (tasks["state"] == RUNNING) | tasks["pinned"] | tasks["booked"]
         tasks["host"][placed] = numbers[tasks["host"][placed]]
         tasks["pinned"] &= (tasks["state"] == RUNNING) | np.append(~self.fleet.retired, False)[tasks["host"]]
         tasks["vetted"] = False
@@ -103,18 +147,19 @@ class Simulator:
 
     def _keep_controls(self, old_fleet: Fleet, old_hosts: Array, origins: Array) -> None:
         """A group with a new `frequencyControl` keeps throttles, but takes the cap that is written there."""
-        before = {group.identity: group.host.frequency_control for group in old_fleet.groups}
+        before = {group.identity: group.host for group in old_fleet.groups}
         for group, first in zip(self.fleet.groups, self.fleet.first_hosts, strict=True):
             kept = first + np.flatnonzero(origins[first : first + group.size] >= 0)
-            old, new = (
-                c or FrequencyControl() for c in (before.get(group.identity), group.host.frequency_control)
-            )
+            earlier, new = before.get(group.identity), group.host.control
+            old = earlier.control if earlier else FrequencyControl()
             old_state = old_hosts[origins[kept]]
             for name in ("frequency", "ramped_frequency", "throttle_pct", "ramping", "commanded_ms"):
                 self.hosts[name][kept] = old_state[name]
             self.hosts["controlled"][kept] |= old_state["controlled"]
             if old.cap_watts == new.cap_watts:
                 self.hosts["cap_w"][kept] = old_state["cap_w"].clip(new.rapl_cap_min_w, new.rapl_cap_max_w)
+            if earlier and earlier.gpu_control == group.host.gpu_control and group.host.gpus:
+                self.hosts["gpu_cap_w"][kept] = self.hosts["own_gpu_cap_w"][kept] = old_state["own_gpu_cap_w"]
 
     @property
     def guessed_share(self) -> float:
@@ -126,84 +171,29 @@ class Simulator:
         """Gives a host, or all, the cap that the topology has, or no throttle."""
         chosen = (self.fleet.host_names == node) | (node is None)
         if cap:
-            self.hosts["cap_w"][chosen] = _new_hosts(self.fleet)["cap_w"][chosen]
+            for name in ("cap_w", "gpu_cap_w", "own_gpu_cap_w"):
+                self.hosts[name][chosen] = _new_hosts(self.fleet, self.now_ms)[name][chosen]
         if throttle:
             self.hosts["throttle_pct"][chosen] = 0
 
     def frequency_controls(self) -> list[FrequencyControl]:
         """By group, with the defaults for a group that has none."""
-        default = FrequencyControl() if self.rules.clip else FrequencyControl(rapl_head_w=None)
-        return [group.host.frequency_control or default for group in self.fleet.groups]
+        unclipped = {} if self.rules.clip else {"rapl_head_w": None}
+        hosts = (group.host for group in self.fleet.groups)
+        return [host.control.model_copy(update={} if host.frequency_control else unclipped) for host in hosts]
 
-    def _engine(self, controls: pa.Table, loads: Array, curves: Curves) -> Engine:
-        hosts = len(self.hosts)
-        ranks = np.zeros(hosts, RANK)
-        ranks["priority"] = _scrambled(np.arange(hosts, dtype=np.uint64))
-        groups = self._groups()
-        self.backlog.tasks["pool"], admitted = pools_of(self.fleet, self.backlog.labels["partition"])
-        return Engine(
-            clocks=self._clocks(),
-            tasks=self.backlog.tasks,
-            fragments=self.backlog.fragments,
-            hosts=self.hosts,
-            groups=groups,
-            governors=governors_of(self.frequency_controls()),
-            curves=curves.table,
-            curves_from_ms=curves.from_ms,
-            controls=self._controls(controls),
-            loads=loads,
-            admitted=admitted,
-            pool_marks=np.bitwise_or.reduce(admitted * groups["mark"], axis=1),
-            timers=np.empty(len(self.backlog.tasks), TIMER),
-            ranks=ranks,
-            dirty=np.empty(hosts, np.int64),
-            ramping=np.empty(hosts, np.int64),
-            events=np.empty(0, EVENT),
-        )
-
-    def _clocks(self) -> Array:
-        rules, clocks = self.rules, np.zeros(1, CLOCK)
-        values = {
-            "now_ms": self.now_ms,
-            "start_ms": self.start_ms,
-            "pass_ms": self.pass_ms,
-            "ramp_ms": self.ramp_ms,
-            "tick_ms": rules.tick_ms,
-            "policy": POLICIES.index(rules.policy),
-            "queueing": QUEUEING_RULES.index(rules.queueing),
-            "per_job": rules.sharing == "per-job",
-            "recorded_starts": rules.recorded_starts,
-            "stretch": rules.contention == "stretch",
-        }
-        for name, value in (values | dict.fromkeys(["curve_row", "queue_head", "root"], NONE)).items():
-            clocks[name] = value
-        return clocks
-
-    def _groups(self) -> Array:
-        rows = []
-        for group, mark in zip(self.fleet.groups, group_marks(self.fleet), strict=True):
-            cores, memory_mib = group.host.cores * MILLICORES, group.host.memory.memory_size
-            limits = (
-                int(cores * self.rules.cpu_overcommit + 1e-6),
-                int(memory_mib * self.rules.memory_overcommit),
-            )
-            rows.append((group.count, cores, memory_mib, *limits, mark))
-        return np.array(rows, GROUP)
-
-    def _controls(self, table: pa.Table) -> Array:
-        """Controls for hosts that this fleet lacks are left out: a scenario may have fewer."""
-        rows = [
-            (row["time_ms"], number, row["cap_w"] or 0, row["throttle_pct"] or 0)
-            for row in table.to_pylist()
-            if (number := NONE if row["node"] is None else self.fleet.host_numbers.get(row["node"]))
-            is not None
-        ]
-        return np.array(rows, CONTROL)
+    def governors(self) -> Array:
+        exponents = [(group.host.gpu_control or GpuControl()).cap_exponent for group in self.fleet.groups]
+        return governors_of(self.frequency_controls(), exponents)
 
 
-def _new_hosts(fleet: Fleet) -> Array:
-    controls = [group.host.frequency_control or FrequencyControl() for group in fleet.groups]
+def _new_hosts(fleet: Fleet, now_ms: int) -> Array:
+    controls = [group.host.control for group in fleet.groups]
     hosts = np.zeros(fleet.size, HOST)
+    hosts["idle_ms"], hosts["gpus"] = now_ms, fleet.group_gpus[fleet.host_groups] * MILLICORES
+    hosts["gpu_type"] = fleet.group_gpu_types[fleet.host_groups].clip(0)
+    gpu_caps_w = np.array([(group.host.gpu_control or GpuControl()).cap_watts or 0 for group in fleet.groups])
+    hosts["gpu_cap_w"] = hosts["own_gpu_cap_w"] = (gpu_caps_w * (fleet.group_gpus > 0))[fleet.host_groups]
     hosts["group"] = fleet.host_groups
     hosts["type"] = fleet.host_types
     hosts["retired"] = fleet.retired
@@ -213,9 +203,3 @@ def _new_hosts(fleet: Fleet) -> Array:
         fleet.host_groups
     ]
     return hosts
-
-
-def _scrambled(numbers: Array) -> Array:
-    """Pseudo-random priorities, which keep the placement tree balanced but do not affect its answers."""
-    numbers = (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    return ((numbers ^ numbers >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)) >> np.uint64(32)

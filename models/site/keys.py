@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from .parts import Gpu
 from .topology import Host
 
 # The fields of format 1, which keys always spell out. Later ones appear only where they are not the default.
@@ -29,6 +30,11 @@ def stable_json(model: BaseModel, include: set[str] | None = None) -> str:
 def type_key(host: Host) -> str:
     """Hosts with the same key have the same power curve. A name alone makes no other hardware."""
     return stable_json(host, {"cpu", "memory", "cpu_power_model", "labels"})
+
+
+def gpu_key(host: Host) -> str:
+    """The same for GPUs."""
+    return f"GPU {Gpu.model_validate(host.gpu).model_name or ''} {stable_json(host.gpu_model)}"
 
 
 def _later_defaults(value: Any) -> dict[Any, Any]:

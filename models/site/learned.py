@@ -6,12 +6,18 @@ from typing import Annotated
 import pyarrow as pa
 
 from ..codec import stored
+from ..conforming import with_default
 from .topology import Host, Topology
 
 # Curves that explain the meter about equally well. `host_group` counts the topology's groups from 0, and
 # `deviation` is the watts by which the model differs from the calibrated curve at each of its knots.
 PLAUSIBLE = pa.schema(
-    [("model", pa.int64()), ("host_group", pa.int64()), ("deviation", pa.list_(pa.float64()))]
+    [
+        ("model", pa.int64()),
+        ("host_group", pa.int64()),
+        ("deviation", pa.list_(pa.float64())),
+        with_default("of_gpus", pa.bool_(), False),
+    ]
 )
 
 

@@ -1,7 +1,8 @@
 """One site's twin: it plays each span of windows, and briefs the comparison and the scenarios."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,10 @@ from pydantic_core import to_json
 
 from ..calibration.inherited import Inherited
 from ..codec import encode, stored
-from ..errors import InputError, suggestion
+from ..errors import InputError
 from ..inputs.scenario import REFERENCE, Scenario, ScenarioSpec
 from ..inputs.tables import REJECTED, rows_between, table_of
+from ..jobs.book import JobBook
 from ..limits import MAX_LEARNED_HOST_TYPES, MAX_SCENARIOS
 from ..outputs import results
 from ..outputs.results import RowCollector, Rows
@@ -19,13 +21,15 @@ from ..rules import TwinSpec
 from ..scenarios.fidelity import fidelity_of
 from ..scenarios.what_if import Branch, ScenarioInput
 from ..scoring.comparison import Scores
+from ..simulator.controlling import NO_ORDERS, hosts_named, refusal_of
 from ..simulator.hardware.fleet import Fleet
 from ..site.learned import Learned
-from ..site.topology import FrequencyControl
+from ..site.topology import Topology
 from ..units import to_iso
 from ..windowing.time_grid import TimeGrid
 from ..windowing.windows import Span
 from .baseline import Baseline, SpanResults
+from .gpu_evidence import gpu_evidence
 from .unknown_names import UnknownNames
 
 
@@ -49,9 +53,11 @@ class Twin:
     rejected: int = 0  # Controls and scenarios that did not fit the site.
     unknown: UnknownNames = field(default_factory=UnknownNames)
     learned: Learned | None = None  # Until the baseline begins with it.
+    book: JobBook | None = None  # From the first job event on.
 
     def step(self, span: Span, progress: Callable[[int], object] | None = None) -> Outcome:
         gathered, known = SpanResults(), len(self.warnings)
+        span = self._with_jobs(span)
         gathered.collector.extend(results.REJECTED_RECORDS, span.rejected)
         forks: dict[str, bytes] = {}
         if self.baseline is None:
@@ -61,11 +67,12 @@ class Twin:
         replaced, notices = {}, span.notices + self.warnings[known:]
         if self.baseline:
             notices += self.unknown.note(span, self.baseline.simulation.fleet)
-            counts = span.counts | {
-                "records_rejected": span.counts.get("records_rejected", 0) + self.rejected
-            }
+            counts = Counter(span.counts)
+            counts.update(self.book.counts if self.book else {}, records_rejected=self.rejected)
             totals = asdict(self.baseline.simulation.totals) | {
-                "counts": counts,
+                "counts": dict(counts),
+                "gpus": gpu_evidence(self.baseline.simulation.simulator, self.baseline.meters.gpus_read_ms),
+                "jobs_measured": self.baseline.meters.jobs_measured,
                 **self.baseline.totals(),
                 "warnings": self.warnings + self.unknown.warnings(),
             }
@@ -74,12 +81,27 @@ class Twin:
                 replaced |= self.baseline.plausible_table()
         rows = Rows(span.sequence, span.snapshot, gathered.collector.tables(), replaced, notices)
         periods = gathered.periods() if self.branches else []
+        if self.baseline:
+            simulator = self.baseline.simulation.simulator
+            span, simulator.gpu_estimates = replace(span, orders=simulator.gpu_estimates), NO_ORDERS
         scenario_inputs = [
             ScenarioInput(branch, span, periods, dict(self.baseline.loads_seen), forks.get(branch.folder))
             for branch in self.branches
             if self.baseline
         ]
         return Outcome(rows, self._scores(span, gathered), scenario_inputs)
+
+    def _with_jobs(self, span: Span) -> Span:
+        if not (span.time_grid and (self.book or len(span.jobs))):
+            return span
+        self.book = self.book or JobBook()
+        present = self.baseline.site if self.baseline else span.sites[0].site
+
+        def topology_at(time_ms: int) -> Topology:
+            due = (change.site for change in reversed(span.sites) if (change.from_ms or 0) <= time_ms)
+            return next(due, present).topology
+
+        return self.book.play(span, self.spec, span.time_grid.start_ms, topology_at)
 
     def _play(
         self, span: Span, time_grid: TimeGrid, gathered: SpanResults, progress: Callable[[int], object] | None
@@ -171,29 +193,27 @@ class Twin:
 
     def _vet_controls(self, controls: pa.Table, fleet: Fleet, collector: RowCollector) -> None:
         """Records the controls, and reports those that the simulator left out or clamped."""
-        applied = [node is None or node in fleet.host_numbers for node in controls["node"].to_pylist()]
-        if any(applied):
-            columns = zip(
-                results.SCHEMAS[results.CONTROLS_APPLIED].names, controls.filter(applied).columns, strict=True
-            )
-            collector.add(results.CONTROLS_APPLIED, **dict(columns))
+        applied = []
         for control in controls.to_pylist():
-            node, cap_w = control["node"], control["cap_w"]
-            if node is not None and node not in fleet.host_numbers:
-                reason = f"there is no host {node!r}; {suggestion(node, fleet.host_numbers)}"
-                self._reject(
-                    collector, "controls", to_iso(control["time_ms"]), reason, to_json(control).decode()
-                )
-            elif cap_w:
-                groups = (
-                    fleet.groups
-                    if node is None
-                    else [fleet.groups[fleet.host_groups[fleet.host_numbers[node]]]]
-                )
-                for group in groups:
-                    bound_w = (group.host.frequency_control or FrequencyControl()).clamp(cap_w)
-                    if bound_w != cap_w:
-                        self._warn(f"host {group.host.name}: a cap was clamped to its bound of {bound_w:g} W")
+            hosts = hosts_named(fleet, control["node"], control["group"])
+            if reason := refusal_of(control, hosts, fleet):
+                payload = to_json(
+                    {key: value for key, value in control.items() if value is not None}
+                ).decode()
+                self._reject(collector, "controls", to_iso(control["time_ms"]), reason, payload)
+                continue
+            nodes = fleet.host_names[hosts].tolist() if control["group"] else [control["node"]]
+            applied += [control | {"node": node} for node in nodes]
+            for group in np.unique(fleet.host_groups[hosts]).tolist() if control["cap_w"] else ():
+                host = fleet.groups[group].host
+                if (bound_w := host.control.clamp(control["cap_w"])) != control["cap_w"]:
+                    self._warn(f"host {host.name}: a cap was clamped to its bound of {bound_w:g} W")
+        if applied:
+            names = {"timestamp": "time_ms", "cap_watts": "cap_w", "gpu_cap_watts": "gpu_cap_w"}
+            columns = results.SCHEMAS[results.CONTROLS_APPLIED].names
+            collector.add(
+                results.CONTROLS_APPLIED, **{c: [row[names.get(c, c)] for row in applied] for c in columns}
+            )
 
     def _warn_of_site(self, baseline: Baseline) -> None:
         for warning in baseline.site.topology.warnings():

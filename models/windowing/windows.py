@@ -16,9 +16,11 @@ from ..inputs.tables import (
     FACILITY,
     GPU_LOADS,
     GPU_READINGS,
+    JOBS,
     LOADS,
     READINGS,
     REJECTED,
+    REVISIONS,
     TASKS,
     with_column,
 )
@@ -66,6 +68,11 @@ class Span:
     # The tasks that wait for their release during the span, from `queued_ms` on, and in that order.
     # It is filled only for a run whose scenarios or forecasts need it.
     waiting: Annotated[pa.Table, TASKS] = field(default_factory=TASKS.empty_table)
+    jobs: Annotated[pa.Table, JOBS] = field(default_factory=JOBS.empty_table)  # The events that have arrived.
+    # What the twin makes of those, besides tasks,
+    revisions: Annotated[pa.Table, REVISIONS] = field(default_factory=REVISIONS.empty_table)
+    # and CONTROL records that it adds for a scenario.
+    orders: Any = None
 
 
 @stored
@@ -96,6 +103,7 @@ class WindowCloser:
     facility: Annotated[pa.Table, FACILITY] = field(default_factory=FACILITY.empty_table)
     earlier_readings: Annotated[pa.Table, READINGS] = field(default_factory=READINGS.empty_table)
     has_scenarios: bool = False
+    jobs: Annotated[pa.Table, JOBS] = field(default_factory=JOBS.empty_table)
 
     def step(self, arrivals: Arrivals) -> Span:
         self._begin(arrivals)
@@ -140,6 +148,10 @@ class WindowCloser:
             earlier = arrivals.readings.filter((start_ms - HOUR_MS < times_ms) & (times_ms <= start_ms))
             self.earlier_readings = _sorted([self.earlier_readings, earlier], "time_ms")
         self._take_facility(arrivals.facility)
+        if len(arrivals.jobs):
+            self.jobs = pa.concat_tables([self.jobs, arrivals.jobs])
+            latest_ms = min(int(arrivals.jobs["time_ms"].to_numpy().max()), self.spec.end_ms or MAX_TIME_MS)
+            self.last_record_ms = max(self.last_record_ms, latest_ms)
         times_ms = np.maximum(arrivals.controls["time_ms"].fill_null(0).to_numpy(), self.closed_ms)
         self.controls = _sorted(
             [self.controls, with_column(arrivals.controls, "time_ms", times_ms)], "time_ms"
@@ -189,7 +201,8 @@ class WindowCloser:
         outside = (times_ms <= time_grid.start_ms) | (times_ms > (self.spec.end_ms or np.inf))
         late = ~outside & (times_ms <= self.closed_ms)
         held, repeated = one_row_a_time(_sorted([held, _kept(arrived, ~outside & ~late)], "time_ms"))
-        self._count(**{f"{noun}_outside": int((outside & valued).sum()), f"{noun}_late": int(late.sum())})
+        unused = outside & valued & (times_ms != time_grid.start_ms)  # One at the start only opens the run.
+        self._count(**{f"{noun}_outside": int(unused.sum()), f"{noun}_late": int(late.sum())})
         self.last_record_ms = int(times_ms[~outside & valued].max(initial=self.last_record_ms))
         return held, [
             rejected_rows(arrived.filter(late), "it came after its window had closed"),
@@ -214,6 +227,7 @@ class WindowCloser:
             setattr(self, name, held)
         controls, self.controls = _split(self.controls, "time_ms", cut_ms)
         scenarios, self.scenarios = self.scenarios, []
+        jobs, self.jobs = self.jobs, JOBS.empty_table()
         sites = self._due_sites(time_grid, cut_ms)
         self.closed_ms, self.begun = end_ms, True
         return replace(
@@ -224,6 +238,7 @@ class WindowCloser:
             final=final,
             tasks=tasks,
             waiting=waiting,
+            jobs=jobs,
             **measured,
             controls=controls,
             sites=sites,

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import Array, Record, hot_step, kernel, record_type
+from ...jit import Array, Record, hot_step, kernel, record_type, step
 from ...metering.block import Block
 from ...metering.node_readings import NodeReadings
 from ...simulator.hardware.curves import demand_of, dynamic_power, load_of, segment_of
+from ...simulator.hardware.gpu import active_gpus, gpu_load_of, gpu_power, uncapped_gpu_power
 from ...simulator.hardware.node import evaluate_node, power_share
+from ...simulator.layout import MILLICORES
 from ...simulator.power.by_host import ON_CURVE
 from ...simulator.power.integration import marks_of
 from ...simulator.power.playback import (
@@ -25,13 +27,16 @@ from ...simulator.power.playback import (
 from ...simulator.trace import Trace
 from ..curve_model.knots import KNOTS, SEGMENTS
 
-_HOST = record_type(**HOST_FIELDS, first_knot="i8", knot="i8", lower="i8", upper="i8", known="i8")
+_HOST = record_type(**HOST_FIELDS, known="i8")
+# Where a host's CPUs, or its GPUs, weigh on their curve. The first knot is -1 if that is not learned.
+_SPOT = record_type(first_knot="i8", knot="i8", lower="i8", upper="i8")
 _TASK = record_type(**TASK_FIELDS)
 _PINNED_W = 1e-6
 
 
 class _Weighing(NamedTuple):
     hosts: Array
+    spots: Array  # By host: of its CPUs, and of its GPUs.
     tasks: Array
     events: Array
     governors: Array
@@ -57,12 +62,14 @@ def features_of(
     first_knots = np.full(len(curves), -1)
     first_knots[learned] = np.arange(len(learned)) * len(KNOTS)
     hosts = copy_fields(trace.hosts, _HOST)
-    hosts["first_knot"] = first_knots[hosts["type"]]
+    spots = np.zeros((len(hosts), 2), _SPOT)
+    spots["first_knot"] = first_knots[np.column_stack([hosts["type"], hosts["gpu_type"]])]
+    spots["knot"] = spots["first_knot"]
     marks_ms, count = marks_of(trace, block.times_ms), channel_count(len(learned))
     levels, areas = np.empty((2, len(marks_ms), count))
     tasks, channels = copy_fields(trace.tasks, _TASK), new_channels(count, trace)
     weighing = _Weighing(
-        hosts, tasks, trace.events, trace.governors, curves, channels, marks_ms, levels, areas
+        hosts, spots, tasks, trace.events, trace.governors, curves, channels, marks_ms, levels, areas
     )
     _weigh_events(weighing, trace.begin_ms)
 
@@ -70,62 +77,66 @@ def features_of(
     weights = values[:, :-1].reshape(len(values), len(learned), len(KNOTS))
     # A segment's rise counts for every knot at or beyond its upper end.
     beyond = np.cumsum(weights[:, :, :0:-1], axis=2)[:, :, ::-1].reshape(len(values), len(learned) * SEGMENTS)
-    in_service = np.isin(learned, trace.fleet.host_types[~trace.fleet.retired])
+    in_service = trace.fleet.type_counts[learned] > 0
     factors = np.hstack([np.ones((len(values), 1)), beyond, np.tile(in_service, (len(values), 1))])
     return np.ascontiguousarray(factors), values[:, -1].copy()
 
 
-def unreported(nodes: NodeReadings, kinds: Array, counts: Array) -> tuple[Array, Array]:
+def unreported(nodes: NodeReadings, kinds: Array, gpu_kinds: Array, counts: Array) -> tuple[Array, Array]:
     """The factors of hosts that are on their curves but have no reading, and the watts estimated for them.
 
-    Without both, a row is about the nodes that report. `kinds` is each host's learned type, or -1.
+    Without both, a row is about the nodes that report. `kinds` is each host's learned type, or -1, and
+    `gpu_kinds` that of its GPUs.
     """
-    missing = ~nodes.reporting & (nodes.configured.certainty == ON_CURVE) & (kinds >= 0)
-    (rows, hosts), shape = np.nonzero(missing), (len(missing), len(counts), len(KNOTS))
-    loads = nodes.configured.load[rows, hosts]
-    segments = np.searchsorted(KNOTS[1:], loads)
-    along = (loads - KNOTS[segments]) / np.diff(KNOTS)[segments]
-    cells = np.ravel_multi_index((rows, kinds[hosts], segments), shape)
-    weights = np.bincount(np.append(cells, cells + 1), np.append(1 - along, along), np.prod(shape)).reshape(
-        shape
+    series, fleet = nodes.configured, nodes.fleet
+    gpus = fleet.group_gpus[fleet.host_groups]
+    missing = (
+        ~nodes.reporting & (series.certainty == ON_CURVE) & (kinds >= 0) & ((gpu_kinds >= 0) | (gpus == 0))
     )
+    shape, (rows, hosts) = (len(missing), len(counts), len(KNOTS)), np.nonzero(missing)
+    weights = _on_knots(shape, rows, kinds[hosts], series.load[rows, hosts], 1.0)
+    if gpus.any():
+        rows, hosts = np.nonzero(missing & (gpus > 0))
+        active, loads = series.gpus[rows, hosts], series.gpu_load[rows, hosts]
+        weights += _on_knots(shape, rows, gpu_kinds[hosts], loads, active)
+        weights += _on_knots(shape, rows, gpu_kinds[hosts], 0 * loads, gpus[hosts] - active)
     beyond = np.cumsum(weights[:, :, ::-1], axis=2)[:, :, ::-1]
     rises = beyond[:, :, 1:].reshape(len(missing), len(counts) * SEGMENTS)
     features = np.hstack([np.zeros((len(missing), 1)), rises, beyond[:, :, 0] / np.maximum(counts, 1)])
     return features, nodes.estimates_w.sum(1, where=missing)
 
 
+def _on_knots(shape: tuple[int, int, int], rows: Array, kinds: Array, loads: Array, amounts: Array) -> Array:
+    segments = np.searchsorted(KNOTS[1:], loads)
+    along = (loads - KNOTS[segments]) / np.diff(KNOTS)[segments]
+    cells = np.ravel_multi_index((rows, kinds, segments), shape)
+    weights = np.append((1 - along) * amounts, along * amounts)
+    return np.bincount(np.append(cells, cells + 1), weights, np.prod(shape)).reshape(shape).astype(float)
+
+
 @kernel
 def _weigh_events(weighing: _Weighing, begin_ms: int) -> None:
-    for host in weighing.hosts:
-        _weigh_host(weighing, host, begin_ms)
+    for number in range(len(weighing.hosts)):
+        _weigh_host(weighing, number, begin_ms)
     events, index = weighing.events, 0
     for mark in range(len(weighing.marks_ms)):
         while index < len(events) and events[index].time_ms < weighing.marks_ms[mark]:
             event = events[index]
             apply_event(event, weighing.hosts[event.host], weighing.tasks)
-            _weigh_host(weighing, weighing.hosts[event.host], event.time_ms)
+            _weigh_host(weighing, event.host, event.time_ms)
             index += 1
         read_channels(weighing.channels, weighing.marks_ms[mark], weighing.levels[mark], weighing.areas[mark])
 
 
 @hot_step
-def _weigh_host(weighing: _Weighing, host: Record, now_ms: int) -> None:
-    channels = weighing.channels
-    load = load_of(weighing.curves[host.type], demand_of(host))
-    weight, known_w = _weight_and_known(weighing, host, load)
-    if host.first_knot >= 0:
-        raise_level(channels[host.knot], now_ms, -host.lower)
-        raise_level(channels[host.knot + 1], now_ms, -host.upper)
-        segment = segment_of(KNOTS, load)
-        along = (load - KNOTS[segment]) / (KNOTS[segment + 1] - KNOTS[segment])
-        host.knot, host.lower, host.upper = (
-            host.first_knot + segment,
-            in_parts(weight * (1 - along)),
-            in_parts(weight * along),
-        )
-        raise_level(channels[host.knot], now_ms, host.lower)
-        raise_level(channels[host.knot + 1], now_ms, host.upper)
+def _weigh_host(weighing: _Weighing, number: int, now_ms: int) -> None:
+    channels, host, spot = weighing.channels, weighing.hosts[number], weighing.spots[number, 0]
+    load, gpus_known_w = load_of(weighing.curves[host.type], demand_of(host)), 0.0
+    if host.gpus:
+        gpus_known_w = _weigh_gpus(weighing, host, weighing.spots[number, 1], now_ms)
+    weight, known_w = _weight_and_known(weighing, host, load, spot.first_knot >= 0)
+    known_w += gpus_known_w
+    _move(channels, spot, load, weight, now_ms)
     known = in_parts(known_w)
     if known != host.known:
         raise_level(channels[len(channels) - 1], now_ms, known - host.known)
@@ -133,9 +144,33 @@ def _weigh_host(weighing: _Weighing, host: Record, now_ms: int) -> None:
 
 
 @hot_step
-def _weight_and_known(weighing: _Weighing, host: Record, load: float) -> tuple[float, float]:
+def _move(channels: Array, spot: Record, load: float, weight: float, now_ms: int) -> None:
+    if spot.first_knot >= 0:
+        raise_level(channels[spot.knot], now_ms, -spot.lower)
+        raise_level(channels[spot.knot + 1], now_ms, -spot.upper)
+        segment = segment_of(KNOTS, load)
+        along = (load - KNOTS[segment]) / (KNOTS[segment + 1] - KNOTS[segment])
+        spot.knot = spot.first_knot + segment
+        spot.lower, spot.upper = in_parts(weight * (1 - along)), in_parts(weight * along)
+        raise_level(channels[spot.knot], now_ms, spot.lower)
+        raise_level(channels[spot.knot + 1], now_ms, spot.upper)
+
+
+@step
+def _weigh_gpus(weighing: _Weighing, host: Record, spot: Record, now_ms: int) -> float:
+    """Gives their watts that neither their curve's rise nor the constant covers."""
+    curve, learned = weighing.curves[host.gpu_type], spot.first_knot >= 0
+    host.gpu_w = 0.0 if host.retired and not host.running else gpu_power(curve, host)
+    is_free = learned and not host.retired and not 0 < host.gpu_cap_w < uncapped_gpu_power(curve, host)
+    _move(weighing.channels, spot, gpu_load_of(host), active_gpus(host) * is_free, now_ms)
+    in_constant_w = host.gpus / MILLICORES * curve.idle_w if learned and not host.retired else 0.0
+    return 0.0 if is_free else host.gpu_w - in_constant_w
+
+
+@hot_step
+def _weight_and_known(weighing: _Weighing, host: Record, load: float, learned: bool) -> tuple[float, float]:
     """How much of its curve's rise a host draws, and its watts that neither that nor the constant covers."""
-    curve, learned = weighing.curves[host.type], host.first_knot >= 0
+    curve, cap_w = weighing.curves[host.type], host.cap_w - host.gpu_w
     if host.retired and not host.running:
         return 0.0, 0.0
     in_constant_w = curve.idle_w if learned and not host.retired else 0.0
@@ -144,9 +179,9 @@ def _weight_and_known(weighing: _Weighing, host: Record, load: float) -> tuple[f
     if not host.controlled:
         return 0.0, curve.idle_w + dynamic_power(curve, load)
     governor = weighing.governors[host.group]
-    power_w = evaluate_node(curve, governor, load, host.frequency, host.cap_w).power_w
+    power_w = evaluate_node(curve, governor, load, host.frequency, cap_w).power_w
     weight = power_share(governor, host.frequency)
     free_w = curve.idle_w + dynamic_power(curve, load) * weight
-    if not learned or abs(power_w - host.cap_w) < _PINNED_W or abs(power_w - free_w) > _PINNED_W:
+    if not learned or abs(power_w - cap_w) < _PINNED_W or abs(power_w - free_w) > _PINNED_W:
         return 0.0, power_w - in_constant_w  # The cap, the clip or the floor sets its power, not the curve.
     return weight, curve.idle_w - in_constant_w

@@ -15,7 +15,7 @@ from ..least_squares import solve_non_negative
 from ..prediction.correction import FAST_HALF_LIFE_MS, RESIDUALS, SLOW_HALF_LIFE_MS
 from ..screening import SCREEN, new_screen, trust_reading
 from .evidence import EVIDENCE_MS, FIRST_NOISE, FIRST_NOISE_EVIDENCE, HALF_LIFE_MS, LASTING_MS, OUTLYING
-from .node_fitting import NodeRows, add_node_equations, add_node_readings, node_variance
+from .node_fitting import NodeRows, add_node_equations, add_node_readings, mark_taught, node_variance
 
 # The fit starts anew once the meter has been off by this factor for as long as it had been right, or a day.
 REFUTING, REFUTING_MS = 2.0, DAY_MS
@@ -62,7 +62,7 @@ class Fit:
     def learn(self, block: Block, rows: SiteRows, nodes: NodeRows, prior: Prior) -> tuple[Array, ...]:
         """By window: the solution, the types that nodes have taught, the REFIT, and the earlier RESIDUALS."""
         size, windows = len(self.solution), len(block.ends_ms)
-        taught = np.empty((windows, len(nodes.counts)), bool)
+        taught = np.empty((windows, len(nodes.types.counts)), bool)
         outputs = np.empty((windows, size)), taught, np.zeros(windows, REFIT), np.empty(windows, RESIDUALS)
         state = self.solution, self.gram, self.moment, self.recent, self.residuals, self.screen, self.noise
         (matrix, factor), (vector, trial) = np.empty((2, size, size)), np.empty((2, size))
@@ -119,8 +119,8 @@ def _learn_windows(fit: _Fitting) -> None:
             if fit.trusted[row]:
                 evidence += _add_reading(fit, row)
                 refit.readings += 1
-        if fit.nodes.power_w.shape[1]:
-            refit.solved = add_node_readings(fit.nodes, fit.solution, rows.start, rows.stop)
+        if fit.nodes.power_w.shape[1] or len(fit.nodes.samples):
+            refit.solved = add_node_readings(fit.nodes, fit.solution, window, rows.start, rows.stop)
         refit.solved |= refit.readings > 0
         if refit.solved:
             _refit(fit)
@@ -134,8 +134,7 @@ def _learn_windows(fit: _Fitting) -> None:
                     fit.noise[0] += min(error, OUTLYING) ** 2 * evidence / refit.readings
         for i in range(len(fit.solution)):
             fit.solutions[window, i] = fit.solution[i]
-        for kind in range(len(fit.nodes.counts)):
-            fit.taught[window, kind] = fit.nodes.products[kind, 0, 0] > 0
+        mark_taught(fit.nodes.types.products, fit.nodes.types.partners, fit.taught[window])
 
 
 @step
@@ -214,12 +213,11 @@ def _refit(fit: _Fitting) -> None:
         fit.vector[i] = fit.moment[i] / variance + fit.pull[i]
         for j in range(len(fit.solution)):
             fit.matrix[i, j] = fit.gram[i, j] / variance + fit.precision[i, j]
-    nodes = fit.nodes
-    for kind in range(len(nodes.counts)):
+    types = fit.nodes.types
+    for kind in range(len(types.counts)):
         _pull_to_rating(fit, kind)
-        if nodes.products[kind, 0, 0] > 0:
-            variance = node_variance(nodes.products, nodes.counts, nodes.max_w, fit.solution, kind)
-            add_node_equations(nodes.products, nodes.counts, kind, variance, fit.matrix, fit.vector)
+        if types.products[kind, 0, 0] > 0:
+            add_node_equations(types, kind, node_variance(types, fit.solution, kind), fit.matrix, fit.vector)
     solve_non_negative(fit.matrix, fit.vector, fit.solution, fit.free, fit.factor, fit.trial)
     fit.residuals[0].fast_w = _mean_residual(fit.recent[0], fit.solution)
     fit.residuals[0].slow_w = _mean_residual(fit.recent[1], fit.solution)

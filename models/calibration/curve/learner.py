@@ -15,7 +15,7 @@ from ...simulator.power.playback import Accumulator
 from ...simulator.simulation import Simulation
 from ...simulator.trace import Trace
 from ...site.learned import Learned
-from ..curve_model.knots import KNOTS, SEGMENTS
+from ..curve_model.knots import SEGMENTS
 from ..curve_model.model import CurveModel
 from ..curve_model.plausible import Plausible, from_evidence, without_evidence
 from ..inherited import Inherited
@@ -23,7 +23,8 @@ from ..interface import Calibration, CalibrationResult
 from ..power_method import PowerMethod
 from .features import channel_count, features_of, unreported
 from .fitting import Fit, SiteRows
-from .node_fitting import NodeFit, NodeRows
+from .node_fitting import NodeFit, NodeRows, NodeTypes
+from .samples import single_samples
 from .uncertainty import lasting_equations
 
 PROPERTY = "cpuPowerModel.points"
@@ -46,7 +47,7 @@ class CurveLearner(PowerMethod):
         inherited = self.learned and Inherited(self.learned, self.fleet)
         self._model = CurveModel(self.fleet, self.idle_factor, self.sums_nodes, inherited, self.smooth)
         if not len(self.node_fit.products):
-            self.node_fit = NodeFit.empty(len(self._model.learned))
+            self.node_fit = NodeFit.empty(len(self._model.learned), self.fleet.group_gpus.any())
 
     @classmethod
     def begin(cls, fleet: Fleet, idle_factor: float, now_ms: int, learned: Learned | None = None) -> Self:
@@ -65,12 +66,10 @@ class CurveLearner(PowerMethod):
         return self._model.topologies(self._settled(), in_full=True)[0] if self.fitted else None
 
     def plausible(self, simulation: Simulation) -> Plausible:
-        if not (self.fit.gram.any() or self.node_fit.taught.any()):
+        if not (self.fit.gram.any() or self._taught.any()):
             return without_evidence(self.fleet, self._model.inherited)
-        equations = lasting_equations(
-            self._model, self.fit, self.node_fit, simulation.simulator.guessed_share
-        )
-        return from_evidence(self._model, *equations, self._settled()[0], self.node_fit.taught)
+        equations = lasting_equations(self.fit, self._node_types, simulation.simulator.guessed_share)
+        return from_evidence(self._model, *equations, self._settled()[0], self._taught)
 
     def learn(self, trace: Trace, block: Block) -> CalibrationResult:
         before = self.curves()
@@ -104,7 +103,7 @@ class CurveLearner(PowerMethod):
         sources, targets = _rises_of(old_types), _rises_of(new_types)
         gram, moment = self._without_constant(sources)
         learner.fit.gram[np.ix_(targets, targets)], learner.fit.moment[targets] = gram, moment
-        learner.node_fit.products[new_types] = self.node_fit.products[old_types]
+        learner.node_fit.take_over(self.node_fit, old_types, new_types)
 
         (settled,), solution = self._settled(), learner.fit.solution
         solution[0], solution[targets] = settled[0] * new.overhead_shares.any(), settled[sources]
@@ -116,8 +115,18 @@ class CurveLearner(PowerMethod):
         learner.fitted = True
         return learner
 
+    @property
+    def _taught(self) -> Array:
+        return self.node_fit.taught(self._model.partners)
+
+    @property
+    def _node_types(self) -> NodeTypes:
+        model = self._model
+        counts = np.maximum(model.counts, 1)
+        return NodeTypes(self.node_fit.products, counts, model.max_w, model.partners, model.gpus)
+
     def _settled(self) -> Array:
-        return self._model.settled(self.fit.solution[None], self.node_fit.taught[None])
+        return self._model.settled(self.fit.solution[None], self._taught[None])
 
     def _follow_meter(self, block: Block) -> None:
         """What sums of nodes have shown is no evidence on a site's meter, which may hold more."""
@@ -128,15 +137,16 @@ class CurveLearner(PowerMethod):
     def _node_rows(self, block: Block) -> NodeRows:
         model, nodes = self._model, block.nodes
         none = np.empty((len(block.times_ms), 0))
-        matrices = none, none, none
+        matrices, samples = [none] * 5, single_samples(block, model)
         if nodes:
-            usable = (nodes.configured.certainty == ON_CURVE) & ~nodes.withheld & (model.host_kinds >= 0)
-            matrices = np.where(usable, nodes.power_w, np.nan), nodes.configured.load, nodes.covered_ms
-        products, types = self.node_fit.products, len(model.learned)
-        scratch = np.empty_like(products), np.empty((types, len(KNOTS))), np.empty(types)
-        return NodeRows(
-            products, np.maximum(model.counts, 1), model.max_w, model.host_kinds, *matrices, *scratch
-        )
+            series = nodes.configured
+            usable = (series.certainty == ON_CURVE) & ~nodes.withheld & (model.host_kinds >= 0)
+            power_w = np.where(usable, nodes.power_w, np.nan)
+            matrices = [power_w, series.load, nodes.covered_ms, series.gpus, series.gpu_load]
+        bounds = np.searchsorted(samples["time_ms"], np.append(block.begin_ms, block.ends_ms), side="right")
+        added = np.empty_like(self.node_fit.products)
+        scratch = added, np.empty(added.shape[:2]), np.empty(len(added)), np.empty(6), np.empty(6, np.int64)
+        return NodeRows._make([self._node_types, model.host_kinds, *matrices, samples, bounds, *scratch])
 
     def _site_rows(self, trace: Trace, block: Block, in_force: Curves, nodes: NodeRows) -> SiteRows:
         model = self._model
@@ -144,7 +154,7 @@ class CurveLearner(PowerMethod):
         known_w += self.fleet.curves.overhead_w.sum()
         if not (block.sums_nodes and block.nodes):
             return SiteRows(block.power_w, features, known_w, np.ones(len(known_w), bool))
-        missing, estimated_w = unreported(block.nodes, model.host_kinds, model.counts)
+        missing, estimated_w = unreported(block.nodes, model.host_kinds, model.gpu_kinds, model.counts)
         own = (nodes.power_w > 0) | block.nodes.withheld
         teaches = 2 * own.sum(1) <= block.nodes.reporting.sum(1)
         return SiteRows(block.power_w - estimated_w, features - missing, known_w, teaches)

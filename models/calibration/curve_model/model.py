@@ -11,7 +11,7 @@ from ...limits import MAX_LEARNED_HOST_TYPES
 from ...simulator.hardware.curves import Curves
 from ...simulator.hardware.fleet import Fleet
 from ...site.folding import folded
-from ..inherited import Inherited
+from ..inherited import Inherited, write_models
 from . import prior
 from .knots import KNOTS, SEGMENTS, through_knots, unknown_of
 from .prior import Prior
@@ -28,21 +28,41 @@ class CurveModel:
     smooth: float = 1.0  # How much the prior resists bends. At 0 it needs no pull toward the rating either.
 
     @cached_property
-    def _type_counts(self) -> Array:
-        return np.bincount(self.fleet.group_types, self.fleet.counts)
-
-    @cached_property
     def learned(self) -> Array:
         """The types whose curves are learned: those with the most power in service."""
-        ranked = np.argsort(-self._type_counts * (self.fleet.curves.table["max_w"][0] + 1), kind="stable")
+        ranked = np.argsort(
+            -self.fleet.type_counts * (self.fleet.curves.table["max_w"][0] + 1), kind="stable"
+        )
         return np.sort(ranked[:MAX_LEARNED_HOST_TYPES])
 
     @cached_property
-    def host_kinds(self) -> Array:
-        """Each host's place among the learned types, or -1."""
-        kinds = np.full(len(self.fleet.types), -1)
+    def _kinds(self) -> Array:
+        """Each type's place among the learned ones, or -1. So is the last, which stands for no type."""
+        kinds = np.full(len(self.fleet.types) + 1, -1)
         kinds[self.learned] = np.arange(len(self.learned))
-        return kinds[self.fleet.host_types]
+        return kinds
+
+    @cached_property
+    def host_kinds(self) -> Array:
+        """Of each host whose whole power is learned, and otherwise -1."""
+        has_others = (self.fleet.group_gpus[self.fleet.host_groups] > 0) & (self.gpu_kinds < 0)
+        return np.where(has_others, -1, self._kinds[self.fleet.host_types])
+
+    @cached_property
+    def gpu_kinds(self) -> Array:
+        """Of each host's GPUs."""
+        return self._kinds[self.fleet.group_gpu_types][self.fleet.host_groups]
+
+    @cached_property
+    def partners(self) -> Array:
+        """By learned type of host, the same for its GPUs."""
+        kinds = self._kinds[self.fleet.group_gpu_types[self.fleet.first_groups]]
+        return np.where(self.fleet.is_gpu_type, -1, kinds)[self.learned]
+
+    @cached_property
+    def gpus(self) -> Array:
+        """By learned type, the GPUs in one host whose curve is learned too."""
+        return self.fleet.group_gpus[self.fleet.first_groups[self.learned]] * (self.partners >= 0) * 1.0
 
     @cached_property
     def keys(self) -> list[str]:
@@ -51,7 +71,7 @@ class CurveModel:
 
     @cached_property
     def counts(self) -> Array:
-        return self._type_counts[self.learned]
+        return self.fleet.type_counts[self.learned]
 
     @cached_property
     def configured(self) -> Array:
@@ -168,10 +188,7 @@ class CurveModel:
         written = self.fleet.site.topology.as_written()
         # Until they get their points, the types' numbers keep them from being folded into one.
         models = {index: {"modelType": "interpolated", "points": [index]} for index in self.learned.tolist()}
-        hosts = (host for cluster in written["clusters"] for host in cluster["hosts"])
-        for host, index in zip(hosts, self.fleet.group_types.tolist(), strict=False):
-            if index in models:
-                host["cpuPowerModel"] = models[index]
+        write_models(written, self.fleet, models)
         written = written if in_full else folded(written)
         knots_w, overhead_w = self.watts(solutions)
         loads, texts = KNOTS.tolist(), []

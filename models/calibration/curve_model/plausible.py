@@ -47,11 +47,12 @@ class Plausible:
 
     def table(self, fleet: Fleet) -> pa.Table:
         models, types = self.deviations_w.shape[:2]
-        groups = np.unique(fleet.group_types, return_index=True)[1][self.types]
+        groups = fleet.first_groups[self.types]
         return table_of(
             PLAUSIBLE,
             model=np.tile(np.arange(models), types),
             host_group=np.repeat(groups, models),
+            of_gpus=np.repeat(fleet.is_gpu_type[self.types], models),
             deviation=self.deviations_w.swapaxes(0, 1).reshape(-1, len(KNOTS)).tolist(),
         )
 

@@ -96,9 +96,9 @@ class PowerGrid(_Grid, PowerMethod):
 
     @cached_property
     def _curves(self) -> list[Curves]:
-        types = self.fleet.types.values()
+        types = list(zip(self.fleet.types.values(), self.fleet.is_gpu_type, strict=True))
         tables = (
-            curves_of([candidate_host(self.grid, host, value) for host in types])
+            curves_of([host if is_gpu else candidate_host(self.grid, host, value) for host, is_gpu in types])
             for value in grid_values(self.grid)
         )
         return [replace(self.fleet.curves, table=table[None]) for table in tables]

@@ -3,9 +3,22 @@
 import math
 
 from ...jit import Record, hot_step, step
+from ..hardware.gpu import gpu_demand_of
 from ..hardware.node import remaining_lifetime
-from ..layout import CHANGED_USAGE, COMPLETED, FINISHED, MEASURED, NONE, RUNNING, STARTED, Engine
+from ..layout import (
+    CHANGED_GPU_LOAD,
+    CHANGED_USAGE,
+    COMPLETED,
+    FINISHED,
+    GPU_MEASURED,
+    MEASURED,
+    NONE,
+    RUNNING,
+    STARTED,
+    Engine,
+)
 from ..placement.policies import reserve
+from .endings import add_ending, remove_ending
 from .timers import add_timer, move_timer, remove_timer
 
 _ROUNDING_MS = 1e-6  # Keeps float error from pushing an end that is a whole millisecond up to the next.
@@ -39,7 +52,9 @@ def is_contended(engine: Engine, host: Record) -> bool:
 def unsettle(engine: Engine, number: int) -> None:
     """Only a host whose rates can follow from its demand or its curve is settled afterwards."""
     host = engine.hosts[number]
-    if host.controlled or engine.clocks[0].per_job or host.contended or is_contended(engine, host):
+    clock = engine.clocks[0]
+    is_governed = host.controlled or host.gpu_cap_w > 0 or clock.limits_by_queue
+    if is_governed or clock.per_job or host.contended or is_contended(engine, host):
         mark_dirty(engine, number)
 
 
@@ -53,8 +68,11 @@ def change_demand(engine: Engine, number: int, change_mhz: float) -> None:
 @hot_step
 def apply_load(engine: Engine, load: Record) -> None:
     host = engine.hosts[load.host]
-    host.measured, host.measured_mhz = not math.isnan(load.demand_mhz), load.demand_mhz
-    record_event(engine, MEASURED, load.host, NONE, load.demand_mhz)
+    if load.of_gpus:
+        host.gpu_measured, host.gpu_measured_load = not math.isnan(load.value), load.value
+    else:
+        host.measured, host.measured_mhz = not math.isnan(load.value), load.value
+    record_event(engine, GPU_MEASURED if load.of_gpus else MEASURED, load.host, NONE, load.value)
     unsettle(engine, load.host)
 
 
@@ -89,12 +107,33 @@ def attach_task(engine: Engine, slot: int) -> None:
 def start_task(engine: Engine, slot: int) -> None:
     """Starts a task whose host is reserved. One with nothing to play ends later in the same instant."""
     task = engine.tasks[slot]
-    task.state, task.rate = RUNNING, 1.0
+    if engine.clocks[0].plans and not task.booked:
+        add_ending(engine, slot, engine.clocks[0].now_ms)
+    task.state, task.rate, task.booked = RUNNING, 1.0, False
     task.start_ms = task.anchor_ms = engine.clocks[0].now_ms
     if task.next_fragment < task.end_fragment:
         _take_fragment(engine, task)
     record_event(engine, STARTED, task.host, slot, task.usage_mhz)
+    neighbour = engine.hosts[task.host].first_task
+    if neighbour != NONE:  # Any others have shared with that one.
+        task.shared, engine.tasks[neighbour].shared = True, True
+    if task.gpus:
+        _start_gpus(engine, slot)
     attach_task(engine, slot)
+
+
+@step
+def _start_gpus(engine: Engine, slot: int) -> None:
+    task, tally = engine.tasks[slot], engine.tallies[0]
+    host = engine.hosts[task.host]
+    if task.gpu_assumed:
+        task.gpu_load = tally.gpu_load if tally.gpu_load > 0 else 1.0
+        if host.gpus and not host.gpu_measured:
+            tally.tasks_at_learned_load += tally.gpu_load > 0
+            tally.tasks_taken_as_busy += tally.gpu_load == 0
+    host.gpu_demand += gpu_demand_of(task)
+    record_event(engine, CHANGED_GPU_LOAD, task.host, slot, task.gpu_load)
+    unsettle(engine, task.host)
 
 
 @hot_step
@@ -119,6 +158,14 @@ def finish_task(engine: Engine, slot: int) -> None:
     reserve(engine, task, -1, False)
     change_demand(engine, task.host, -task.usage_mhz)
     record_event(engine, FINISHED, task.host, slot, 0.0)
+    clock, host = engine.clocks[0], engine.hosts[task.host]
+    host.gpu_demand -= gpu_demand_of(task)
+    if clock.plans:
+        remove_ending(engine, slot)
+    if clock.sleeps and not host.running:
+        host.idle_ms, sleeper = clock.now_ms, engine.sleepers[clock.sleepers]
+        sleeper.due_ms, sleeper.task = clock.now_ms + clock.sleep_after_ms, task.host
+        clock.sleepers += 1
 
 
 @hot_step

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ...jit import Array, Record, kernel, step
+from ...jit import Array, Record, kernel, record_type, step
 from ...units import HOUR_MS, MINUTE_MS
 from ..layout import LOAD, NEVER
 
@@ -19,37 +19,54 @@ FIRST_STALE_MS = 2 * HOUR_MS
 NO_LOADS = np.zeros(0, LOAD)
 
 
-def load_changes(hosts: Array, edges_ms: Array, times_ms: Array, demand_mhz: Array) -> Array:
-    """LOAD records in order of time, for the windows between `edges_ms`. Demand is by time and host."""
-    changes = np.empty(np.count_nonzero(~np.isnan(demand_mhz)) * 2 + len(hosts), LOAD)
-    bounds = np.searchsorted(times_ms, edges_ms, side="right")
-    changes = changes[: _list_changes(hosts, edges_ms, bounds, times_ms, demand_mhz, changes)]
-    in_order = (np.diff(changes["time_ms"]) >= 0).all()
-    return changes if in_order else changes[np.argsort(changes["time_ms"], kind="stable")]
+_HEARD = record_type(measured_ms="i8", stale_ms="i8")
+
+
+def load_changes(
+    hosts: Array, edges_ms: Array, times_ms: Array, values: Array, of_gpus: bool = False
+) -> Array:
+    """LOAD records in order of time, for the windows between `edges_ms`. Values are by time and host."""
+    changes = np.empty(np.count_nonzero(~np.isnan(values)) * 2 + len(hosts), LOAD)
+    bounds, heard = np.searchsorted(times_ms, edges_ms, side="right"), np.empty(len(hosts), _HEARD)
+    fields = {name: f"gpu_{name}" if of_gpus else name for name in ("measured_ms", "stale_ms")}
+    for name, field in fields.items():
+        heard[name] = hosts[field]
+    changes = changes[: _list_changes(heard, edges_ms, bounds, times_ms, values, changes)]
+    for name, field in fields.items():
+        hosts[field] = heard[name]
+    changes["of_gpus"] = of_gpus
+    return in_order(changes)
+
+
+def in_order(records: Array) -> Array:
+    is_sorted = (np.diff(records["time_ms"]) >= 0).all()
+    return records if is_sorted else records[np.argsort(records["time_ms"], kind="stable")]
 
 
 def ended_at(changes: Array, hosts: Array, end_ms: int) -> Array:
     """The changes before a time, at which every host is handed back to its tasks."""
-    changes = changes[changes["time_ms"] < end_ms]
-    measured = np.union1d(np.flatnonzero(hosts["measured"]), changes["host"])
-    last = np.zeros(len(measured), LOAD)
-    last["time_ms"], last["host"], last["demand_mhz"] = end_ms, measured, np.nan
-    hosts["stale_ms"] = 0
-    return np.concatenate([changes, last], dtype=LOAD)
+    parts = [changes := changes[changes["time_ms"] < end_ms]]
+    for of_gpus, prefix in enumerate(["", "gpu_"]):
+        own = changes["host"][changes["of_gpus"] == of_gpus]
+        measured = np.union1d(np.flatnonzero(hosts[f"{prefix}measured"]), own)
+        parts.append(last := np.zeros(len(measured), LOAD))
+        last["time_ms"], last["host"], last["value"], last["of_gpus"] = end_ms, measured, np.nan, of_gpus
+        hosts[f"{prefix}stale_ms"] = 0
+    return np.concatenate(parts, dtype=LOAD)
 
 
 @kernel
 def _list_changes(
-    hosts: Array, edges_ms: Array, bounds: Array, times_ms: Array, demand_mhz: Array, changes: Array
+    hosts: Array, edges_ms: Array, bounds: Array, times_ms: Array, values: Array, changes: Array
 ) -> int:
     count = 0
     for window in range(len(edges_ms) - 1):
         begin_ms = edges_ms[window]
         for row in range(bounds[window], bounds[window + 1]):
             for number in range(len(hosts)):
-                if not math.isnan(demand_mhz[row, number]):
+                if not math.isnan(values[row, number]):
                     from_ms = max(hosts[number].measured_ms, begin_ms)
-                    _write(changes[count], from_ms, number, demand_mhz[row, number])
+                    _write(changes[count], from_ms, number, values[row, number])
                     _note_measurement(hosts[number], times_ms[row])
                     count += 1
         for number in range(len(hosts)):
@@ -61,8 +78,8 @@ def _list_changes(
 
 
 @step
-def _write(change: Record, time_ms: int, host: int, demand_mhz: float) -> None:
-    change.time_ms, change.host, change.demand_mhz = time_ms, host, demand_mhz
+def _write(change: Record, time_ms: int, host: int, value: float) -> None:
+    change.time_ms, change.host, change.value = time_ms, host, value
 
 
 @step

@@ -14,9 +14,9 @@ from ...inputs.by_node import node_matrices
 from ...jit import Array
 from ...site.carbon import CarbonTrace
 from ...site.hostlist import NodeIndex
-from ...site.keys import type_key
+from ...site.keys import gpu_key, type_key
 from ...site.site import Site
-from ...site.topology import Host, Topology, named_hosts
+from ...site.topology import Cpu, Host, Topology, named_hosts
 from .curves import Curves, curves_of
 
 
@@ -51,16 +51,23 @@ def groups_of(topology: Topology, background_load_nodes: int) -> list[Group]:
     return groups
 
 
+def gpu_as_host(host: Host) -> Host:
+    """One of its GPUs, as a host of capacity 1 with that curve."""
+    cpu = Cpu(core_count=1, core_speed=1)
+    return Host(name=host.name, cpu=cpu, memory=host.memory, cpu_power_model=host.gpu_model)
+
+
 @stored
 @dataclass(frozen=True)
 class Fleet:
     site: Site
     groups: list[Group]  # The topology's, in its order, and then those that are wholly retired.
     retired_carbon: dict[str, CarbonTrace]  # Of clusters that the topology no longer has.
+    with_gpus: bool = False  # Format 1 ignored them, and its fits have no curves for them.
 
     @classmethod
     def of(cls, site: Site, background_load_nodes: int = 0) -> "Fleet":
-        return cls(site, groups_of(site.topology, background_load_nodes), {})
+        return cls(site, groups_of(site.topology, background_load_nodes), {}, True)
 
     def changed_to(self, site: Site, background_load_nodes: int, busy: Array) -> tuple["Fleet", Array]:
         """The next fleet, and for each of its hosts the number that it has in this one, or -1.
@@ -87,7 +94,7 @@ class Fleet:
                 kept[old.identity] |= dict(enumerate(retired, group.count))
         lost = {group.cluster for group in groups.values()} - set(site.topology.cluster_names())
         carbon = {name: trace for name, trace in self.carbon.items() if name in lost}
-        fleet = Fleet(site, list(groups.values()), carbon)
+        fleet = Fleet(site, list(groups.values()), carbon, True)
         origins = [
             self.named_hosts.get(name or "", kept.get(group.identity, {}).get(place, -1))
             for group in fleet.groups
@@ -148,6 +155,14 @@ class Fleet:
         capacities_mhz = np.append(other.curves.table["capacity_mhz"][0, other.host_types], np.nan)
         return capacities_mhz[[other.host_numbers.get(name, -1) for name in self.host_names]]
 
+    def gpu_ratios_in(self, other: "Fleet") -> Array:
+        """The same for the number of GPUs, as a multiple of the host's own. NaN if it has none."""
+        gpus = np.append(other.group_gpus[other.host_groups], np.nan)
+        own = self.group_gpus[self.host_groups]
+        return gpus[[other.host_numbers.get(name, -1) for name in self.host_names]] / np.where(
+            own, own, np.nan
+        )
+
     @cached_property
     def _index(self) -> NodeIndex:
         return NodeIndex(self.host_names)
@@ -166,17 +181,54 @@ class Fleet:
         return self.retired_carbon | self.site.carbon
 
     @cached_property
+    def group_gpus(self) -> Array:
+        """In one host."""
+        return np.array([group.host.gpus * self.with_gpus for group in self.groups])
+
+    @cached_property
+    def group_keys(self) -> list[str]:
+        """A host's fans and boards go with its GPUs, so those make it another type."""
+        return [
+            type_key(group.host) + (f"{gpus}{gpu_key(group.host)}" if gpus else "")
+            for group, gpus in zip(self.groups, self.group_gpus.tolist(), strict=True)
+        ]
+
+    @cached_property
     def types(self) -> dict[str, Host]:
-        """The first host of each type, by `type_key`."""
+        """All that has a curve: the first host of each type, and then for each type of GPU a stand-in."""
         types: dict[str, Host] = {}
-        for group in self.groups:
-            types.setdefault(type_key(group.host), group.host)
+        for key, group in zip(self.group_keys, self.groups, strict=True):
+            types.setdefault(key, group.host)
+        for host in (self.groups[number].host for number in np.flatnonzero(self.group_gpus)):
+            types.setdefault(gpu_key(host), gpu_as_host(host))
         return types
 
     @cached_property
     def group_types(self) -> Array:
         numbers = {key: number for number, key in enumerate(self.types)}
-        return np.array([numbers[type_key(group.host)] for group in self.groups])
+        return np.array([numbers[key] for key in self.group_keys])
+
+    @cached_property
+    def group_gpu_types(self) -> Array:
+        """-1 for a group without GPUs."""
+        keys, groups = list(self.types), zip(self.groups, self.group_gpus.tolist(), strict=True)
+        return np.array([keys.index(gpu_key(group.host)) if gpus else -1 for group, gpus in groups])
+
+    @cached_property
+    def is_gpu_type(self) -> Array:
+        return np.arange(len(self.types)) > self.group_types.max()
+
+    @cached_property
+    def first_groups(self) -> Array:
+        """By type, the first group that has it."""
+        types, firsts = np.unique(np.append(self.group_types, self.group_gpu_types), return_index=True)
+        return firsts[types >= 0] % len(self.groups)
+
+    @cached_property
+    def type_counts(self) -> Array:
+        """By type, the hosts or the GPUs in service."""
+        types = np.append(self.group_types, self.group_gpu_types.clip(0))
+        return np.bincount(types, np.append(self.counts, self.counts * self.group_gpus))
 
     @cached_property
     def host_types(self) -> Array:

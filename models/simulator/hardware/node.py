@@ -8,7 +8,8 @@ import numpy as np
 
 from ...jit import Array, Record, hot_step, record_type
 from ...site.topology import FrequencyControl
-from .curves import dynamic_power
+from .curves import demand_of, dynamic_power, load_of
+from .gpu import gpu_power
 
 FLOOR_W = 20.0
 MIN_RAMP_MS = 50
@@ -21,6 +22,7 @@ GOVERNOR = record_type(
     cap_max_w="f8",
     headroom_w="f8",  # Infinite without the final clip.
     ramp_ms="f8",
+    cap_exponent="f8",  # Of its GPUs.
 )
 
 
@@ -31,7 +33,7 @@ class NodePower(NamedTuple):
     saturated: bool  # Even the lowest frequency draws more than the cap.
 
 
-def governors_of(controls: Sequence[FrequencyControl]) -> Array:
+def governors_of(controls: Sequence[FrequencyControl], cap_exponents: Array = 0.0) -> Array:
     rows = [
         (
             control.beta_freq if control.beta_freq > 0 else 1.0,
@@ -40,10 +42,13 @@ def governors_of(controls: Sequence[FrequencyControl]) -> Array:
             control.rapl_cap_max_w,
             math.inf if control.rapl_head_w is None else control.rapl_head_w,
             max(control.dvfs_ramp_ms, MIN_RAMP_MS),
+            0.0,
         )
         for control in controls
     ]
-    return np.array(rows, GOVERNOR)
+    governors = np.array(rows, GOVERNOR)
+    governors["cap_exponent"] = cap_exponents
+    return governors
 
 
 @hot_step
@@ -81,12 +86,27 @@ def evaluate_node(curve: Record, governor: Record, load: float, frequency: float
 
 
 @hot_step
+def node_power(curves: Array, governors: Array, host: Record) -> NodePower:
+    """Of the whole host, under a row of curves. It also sets the host's `gpu_w`, which is a part of that."""
+    curve = curves[host.type]
+    if host.gpus:
+        is_off = host.asleep or (host.retired and not host.running)
+        host.gpu_w = 0.0 if is_off else gpu_power(curves[host.gpu_type], host)
+    return host_power(curve, governors, host, load_of(curve, demand_of(host)))
+
+
+@hot_step
 def host_power(curve: Record, governors: Array, host: Record, load: float) -> NodePower:
+    """With the host's `gpu_w` as it stands. A cap on the host leaves the CPUs what the GPUs do not take."""
     if host.retired and not host.running:
         return NodePower(0.0, 0.0, 1.0, False)
+    if host.asleep:
+        return NodePower(host.sleep_w, host.sleep_w, 1.0, False)
     if host.controlled:
-        return evaluate_node(curve, governors[host.group], load, host.frequency, host.cap_w)
-    power_w = curve.idle_w + dynamic_power(curve, load)
+        node = evaluate_node(curve, governors[host.group], load, host.frequency, host.cap_w - host.gpu_w)
+        power_w = node.unclipped_w if host.gpus else node.power_w  # Joulie's clip knows no GPUs.
+        return NodePower(power_w + host.gpu_w, node.unclipped_w + host.gpu_w, node.frequency, node.saturated)
+    power_w = curve.idle_w + dynamic_power(curve, load) + host.gpu_w
     return NodePower(power_w, power_w, 1.0, False)
 
 

@@ -4,11 +4,23 @@ from typing import get_args
 
 from ...jit import Record, step
 from ...rules import Policy
-from ..layout import FITS, JOB_TOO_LARGE, NO_SINGLE_HOST, NONE, TOO_MANY_CORES, TOO_MUCH_MEMORY, Engine
+from ..layout import (
+    FITS,
+    JOB_TOO_LARGE,
+    NO_SINGLE_HOST,
+    NONE,
+    TOO_MANY_CORES,
+    TOO_MANY_GPUS,
+    TOO_MUCH_MEMORY,
+    Engine,
+)
 from .ranking import first_with_room, insert_rank, remove_rank
 
 POLICIES = get_args(Policy)
 _MEM, _MEM_INV, _CORE_MEM, _CORE_MEM_INV, _ACTIVE, _ACTIVE_INV, _CORES, _CORES_INV = range(len(POLICIES))
+
+
+_ASLEEP = 2.0**50  # More than any score, so that a host is woken only if no other has room.
 
 
 @step
@@ -27,7 +39,8 @@ def _score(policy: int, host: Record, group: Record) -> float:
 def rank_host(engine: Engine, number: int) -> None:
     host, rank, clock = engine.hosts[number], engine.ranks[number], engine.clocks[0]
     group = engine.groups[host.group]
-    rank.score = _score(clock.policy, host, group)
+    rank.score = _score(clock.policy, host, group) - _ASLEEP * host.asleep
+    rank.room_gpus = max(group.gpus - host.reserved_gpus, 0)
     rank.room_cores = min(group.cores, group.core_limit - host.reserved_cores)
     rank.room_mib = min(group.memory_mib, group.memory_limit_mib - host.reserved_mib)
     if host.retired or host.barred:
@@ -51,6 +64,8 @@ def reserve(engine: Engine, task: Record, tasks: int, barred: bool) -> None:
     host.running += tasks
     host.reserved_cores += tasks * task.cores
     host.reserved_mib += tasks * task.memory_mib
+    host.reserved_gpus += tasks * task.gpus
+    host.mean_mhz = host.mean_mhz + tasks * task.mean_mhz if host.running else 0.0
     host.barred = barred
     clock.free_cores += free_cores_of(engine, host)
     rank_host(engine, task.host)
@@ -64,7 +79,7 @@ def place_job(engine: Engine, first: int) -> bool:
     while placed < job.job_size:
         task = engine.tasks[first + placed]
         task.host = first_with_room(
-            engine.ranks, clock, task, engine.admitted[task.pool], engine.pool_marks[task.pool]
+            engine.ranks, clock, task, engine.admitted[task.pool], engine.pool_marks[task.pool], NONE
         )
         if task.host == NONE:
             break
@@ -78,16 +93,23 @@ def place_job(engine: Engine, first: int) -> bool:
 
 
 @step
+def unplace_job(engine: Engine, first: int) -> None:
+    for slot in range(first, first + engine.tasks[first].job_size):
+        reserve(engine, engine.tasks[slot], -1, False)
+
+
+@step
 def judge_job(engine: Engine, first: int) -> int:
     """Why even the empty site, or the job's partition, could not hold it, or FITS."""
     job = engine.tasks[first]
-    cores, memory_mib = job.cores, job.memory_mib
+    cores, memory_mib, gpus = job.cores, job.memory_mib, job.gpus
     for slot in range(first, first + job.job_size):
         task = engine.tasks[slot]
         verdict = _judge_task(engine, task)
         if verdict != FITS:
             return verdict
         cores, memory_mib = min(cores, task.cores), min(memory_mib, task.memory_mib)
+        gpus = min(gpus, task.gpus)
     places = site_cores = 0
     for number, group in enumerate(engine.groups):
         if engine.admitted[job.pool, number] and cores <= group.cores and memory_mib <= group.memory_mib:
@@ -96,6 +118,8 @@ def judge_job(engine: Engine, first: int) -> int:
                 on_one = min(on_one, group.core_limit // cores)
             if memory_mib:
                 on_one = min(on_one, group.memory_limit_mib // memory_mib)
+            if gpus:
+                on_one = min(on_one, group.gpus // gpus)
             places += group.count * on_one
             site_cores += group.count * group.core_limit
     return FITS if places >= job.job_size and site_cores >= job.job_cores else JOB_TOO_LARGE
@@ -103,13 +127,16 @@ def judge_job(engine: Engine, first: int) -> int:
 
 @step
 def _judge_task(engine: Engine, task: Record) -> int:
-    cores_fit = memory_fits = False
+    cores_fit = memory_fits = gpus_fit = False
     for number, group in enumerate(engine.groups):
-        if group.count and engine.admitted[task.pool, number]:
+        if group.count and engine.admitted[task.pool, number] and task.gpus <= group.gpus:
+            gpus_fit = True
             if task.cores <= group.cores and task.memory_mib <= group.memory_mib:
                 return FITS
             cores_fit |= task.cores <= group.cores
             memory_fits |= task.memory_mib <= group.memory_mib
+    if task.gpus and not gpus_fit:
+        return TOO_MANY_GPUS
     if not cores_fit:
         return TOO_MANY_CORES
     return NO_SINGLE_HOST if memory_fits else TOO_MUCH_MEMORY

@@ -7,24 +7,29 @@ _DESCEND, _VISIT, _ASCEND = range(3)
 
 
 @step
-def first_with_room(ranks: Array, clock: Record, task: Record, admitted: Array, marks: int) -> int:
+def first_with_room(
+    ranks: Array, clock: Record, task: Record, admitted: Array, marks: int, after: int
+) -> int:
     """The host with the highest score, and then the lowest number, that has room. NONE if none has.
 
     Only the `admitted` groups count. Their `marks` let the search pass over other partitions' free hosts.
+    The search goes on `after` a host that it gave before, unless that is NONE.
     """
-    cores, memory_mib = task.cores, task.memory_mib
-    host, move = clock.root, _DESCEND
+    cores, memory_mib, gpus = task.cores, task.memory_mib, task.gpus
+    host, move = (clock.root, _DESCEND) if after == NONE else (after, _VISIT)
     while host != NONE:
         rank = ranks[host]
         if move == _DESCEND:
-            if rank.most_cores < cores or rank.most_mib < memory_mib or (cores and not rank.marks & marks):
+            too_small = rank.most_cores < cores or rank.most_mib < memory_mib or rank.most_gpus < gpus
+            if too_small or (cores and not rank.marks & marks):
                 move = _ASCEND
             elif rank.left != NONE:
                 host = rank.left
             else:
                 move = _VISIT
         elif move == _VISIT:
-            if rank.room_cores >= cores and rank.room_mib >= memory_mib and admitted[rank.group]:
+            has_room = rank.room_cores >= cores and rank.room_mib >= memory_mib and rank.room_gpus >= gpus
+            if has_room and admitted[rank.group] and host != after:
                 return host
             if rank.right != NONE:
                 host, move = rank.right, _DESCEND
@@ -109,8 +114,10 @@ def _sum_up_from(ranks: Array, host: int) -> None:
 def _sum_up(ranks: Array, host: int) -> None:
     rank = ranks[host]
     rank.most_cores, rank.most_mib, rank.marks = rank.room_cores, rank.room_mib, rank.mark
+    rank.most_gpus = rank.room_gpus
     for child in (rank.left, rank.right):
         if child != NONE:
             rank.most_cores = max(rank.most_cores, ranks[child].most_cores)
             rank.most_mib = max(rank.most_mib, ranks[child].most_mib)
+            rank.most_gpus = max(rank.most_gpus, ranks[child].most_gpus)
             rank.marks |= ranks[child].marks

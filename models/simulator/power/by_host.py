@@ -8,7 +8,8 @@ import numpy as np
 from ...codec import stored
 from ...jit import Array, Record, hot_step, kernel, record_type, step
 from ..hardware.curves import Curves, demand_of, dynamic_power, load_of
-from ..hardware.node import host_power
+from ..hardware.gpu import active_gpus, gpu_load_of, uncapped_gpu_power
+from ..hardware.node import node_power
 from ..layout import FINISHED, RUNNING, STARTED
 from ..trace import Trace
 from .integration import marks_of
@@ -18,12 +19,24 @@ from .playback import HOST_FIELDS, TASK_FIELDS, apply_event, copy_fields
 GUESSED_SHARE = 0.1
 STEADY_LOAD = 0.05  # The standard deviation up to which a mean load stands for its interval.
 
+_NEAR_CAP = 0.7  # Of a cap. The GPUs' real curve may be higher than the one that is played.
 # What is known of a host's load: nothing, its mean, or also that its curve gave its power at that load.
 GUESSED, KNOWN, ON_CURVE = range(3)
 
 # Sums since the last reading, and since the last hour.
-SUMS = record_type(joules="f8", load_s="f8", squares_s="f8", doubt="i1", hour_j="f8", hour_load_s="f8")
-_HOST = record_type(**HOST_FIELDS, since_ms="i8", power_w="f8", load="f8", slowed="?", guessed="i8")
+SUMS = record_type(
+    joules="f8",
+    load_s="f8",
+    squares_s="f8",
+    doubt="i1",
+    hour_j="f8",
+    hour_load_s="f8",
+    gpu_s="f8",  # Of its active GPUs,
+    gpu_load_s="f8",  # and weighted by their load.
+)
+_HOST = record_type(
+    **HOST_FIELDS, since_ms="i8", power_w="f8", load="f8", slowed="?", gpus_held="?", guessed="i8"
+)
 _TASK = record_type(**TASK_FIELDS, pinned="?")
 _CLOCK = record_type(read_ms="i8", first_task_ms="i8", cores="i8", guessed_cores="i8")
 
@@ -34,6 +47,9 @@ class HostSeries(NamedTuple):
     certainty: Array
     hour_j: Array  # By hour and host.
     hour_load_s: Array
+    gpus: Array  # By reading and host, like the next: its active GPUs. No columns at a site without any.
+    gpu_load: Array
+    gpus_known: Array  # Their load is no guess, and no cap may hold them.
 
 
 class _Metering(NamedTuple):
@@ -70,7 +86,10 @@ class HostGauge:
         )
         clock = self.read_ms, trace.first_task_ms, running["cores"].sum(), guessed["cores"].sum()
         hours = np.empty((2, len(hours_ms), len(hosts)))
-        series = HostSeries(np.empty(cells), np.empty(cells), np.empty(cells, np.int8), *hours)
+        gpus = np.zeros((2, cells[0], cells[1] * trace.fleet.group_gpus.any()))
+        series = HostSeries(
+            np.empty(cells), np.empty(cells), np.empty(cells, np.int8), *hours, *gpus, gpus[0] > 0
+        )
         metering = _Metering(
             *(np.array([clock], _CLOCK), hosts, self.sums, copy_fields(trace.tasks, _TASK), trace.events),
             *(trace.governors, curves.table, curves.from_ms, times_ms, averaged, hours_ms, series),
@@ -120,15 +139,24 @@ def _take_event(metering: _Metering, curves: int, event: Record) -> None:
 def _update(metering: _Metering, curves: int, host: Record) -> None:
     curve = metering.curves[curves, host.type]
     host.load = load_of(curve, demand_of(host))
-    host.power_w = host_power(curve, metering.governors, host, host.load).power_w
-    host.slowed = host.retired or (
-        host.controlled and host.power_w < curve.idle_w + dynamic_power(curve, host.load) - 1e-6
-    )
+    host.power_w = node_power(metering.curves[curves], metering.governors, host).power_w
+    free_w = curve.idle_w + dynamic_power(curve, host.load) + host.gpu_w
+    host.slowed = host.retired or host.asleep or (host.controlled and host.power_w < free_w - 1e-6)
+    host.gpus_held = False
+    if host.gpu_cap_w > 0:
+        uncapped_w = uncapped_gpu_power(metering.curves[curves, host.gpu_type], host)
+        host.gpus_held = uncapped_w > _NEAR_CAP * host.gpu_cap_w
+        host.slowed |= host.gpus_held
 
 
 @hot_step
 def _certainty(host: Record) -> int:
-    return GUESSED if host.guessed and not host.measured else KNOWN if host.slowed else ON_CURVE
+    return GUESSED if host.guessed and not _is_measured(host) else KNOWN if host.slowed else ON_CURVE
+
+
+@hot_step
+def _is_measured(host: Record) -> bool:
+    return host.measured and (host.gpu_measured or not host.gpus)
 
 
 @hot_step
@@ -142,6 +170,9 @@ def _accrue(host: Record, sums: Record, now_ms: int) -> None:
         sums.doubt = max(sums.doubt, ON_CURVE - _certainty(host))
         sums.hour_j += host.power_w * seconds
         sums.hour_load_s += host.load * seconds
+        if host.gpus:
+            sums.gpu_s += active_gpus(host) * seconds
+            sums.gpu_load_s += active_gpus(host) * gpu_load_of(host) * seconds
 
 
 @step
@@ -156,8 +187,17 @@ def _read_row(metering: _Metering, row: int) -> None:
             power_w, load, certainty = sums.joules / seconds, sums.load_s / seconds, ON_CURVE - sums.doubt
             if sums.squares_s / seconds - load * load > STEADY_LOAD**2:
                 certainty = min(certainty, KNOWN)
+        if host.gpus and metering.averaged[row] and sums.gpu_s:
+            series.gpus[row, number] = sums.gpu_s / seconds
+            series.gpu_load[row, number] = min(sums.gpu_load_s / sums.gpu_s, 1.0)
+        elif host.gpus and not metering.averaged[row]:
+            series.gpus[row, number], series.gpu_load[row, number] = active_gpus(host), gpu_load_of(host)
+        if host.gpus:
+            is_known = host.gpu_measured or (placed and not host.guessed)
+            series.gpus_known[row, number] = is_known and not (host.gpus_held or host.retired)
+        sums.gpu_s = sums.gpu_load_s = 0.0
         series.power_w[row, number], series.load[row, number] = power_w, load
-        series.certainty[row, number] = certainty if placed or host.measured else GUESSED
+        series.certainty[row, number] = certainty if placed or host.measured or host.gpu_measured else GUESSED
         sums.joules, sums.load_s, sums.squares_s, sums.doubt = 0.0, 0.0, 0.0, 0
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...jit import Array, Record, hot_step, kernel, record_type, step
 from ..hardware.curves import Curves, demand_of, load_of
-from ..hardware.node import host_power
+from ..hardware.gpu import gpu_load_of, gpu_slowdown, uncapped_gpu_power
+from ..hardware.node import node_power
 from ..layout import COMPLETED, FINISHED, RUNNING, STARTED
 from ..trace import Trace
 from .playback import (
@@ -28,6 +29,7 @@ HOST_POWER = record_type(
     saturated="?",
     cluster="i8",
     parts="i8",
+    gpu_parts="i8",
     power_w="f8",
     load="f8",
     # The rest is kept only in an itemised series.
@@ -38,6 +40,8 @@ HOST_POWER = record_type(
     # Running sums of base energy for each reserved core, and of the rest for each MHz of demand.
     j_per_core="f8",
     j_per_mhz="f8",
+    held_gpu_w="f8",  # Its GPUs' watts, while tasks hold any,
+    j_per_gpu="f8",  # which those share.
     unsampled_j="f8",
     idle_j="f8",
     hidden_j="f8",
@@ -46,7 +50,7 @@ HOST_POWER = record_type(
     lost_s="f8",  # The same for measured load without a task, which cannot stretch.
 )
 _TASK_ENERGY = record_type(
-    **TASK_FIELDS, host="i8", state="i8", j_per_core="f8", j_per_mhz="f8", energy_j="f8"
+    **TASK_FIELDS, host="i8", state="i8", j_per_core="f8", j_per_mhz="f8", j_per_gpu="f8", energy_j="f8"
 )
 
 
@@ -57,7 +61,7 @@ class _Integration(NamedTuple):
     governors: Array
     curves: Array
     curves_from_ms: Array
-    channels: Array
+    channels: Array  # By cluster, and last the GPUs.
     marks_ms: Array
     power_w: Array
     energy_j: Array
@@ -77,13 +81,15 @@ class PowerSeries:
     task_energy_j: Array  # By slot, since the task started.
     busy_s: Array  # Seconds spent under load, by host type and tenth of capacity.
     snapshots: Array  # HOST_POWER, by time asked for and host.
+    gpu_w: Array = None  # By mark: the GPUs' part of the power. None at a site without any.
 
     def between(self, begin_ms: int, end_ms: int) -> "PowerSeries":
         """The same with only the marks in (begin, end]."""
         rows = (self.marks_ms > begin_ms) & (self.marks_ms <= end_ms)
-        return replace(
-            self, marks_ms=self.marks_ms[rows], power_w=self.power_w[rows], energy_j=self.energy_j[rows]
-        )
+        names = [
+            name for name in ("marks_ms", "power_w", "energy_j", "gpu_w") if vars(self)[name] is not None
+        ]
+        return replace(self, **{name: vars(self)[name][rows] for name in names})
 
 
 def integrate_power(
@@ -105,10 +111,10 @@ def integrate_power(
         governors=trace.governors,
         curves=curves.table,
         curves_from_ms=curves.from_ms,
-        channels=new_channels(len(fleet.clusters), trace),
+        channels=new_channels(len(fleet.clusters) + 1, trace),
         marks_ms=marks_ms,
-        power_w=np.empty((len(marks_ms), len(fleet.clusters))),
-        energy_j=np.empty((len(marks_ms), len(fleet.clusters))),
+        power_w=np.empty((len(marks_ms), len(fleet.clusters) + 1)),
+        energy_j=np.empty((len(marks_ms), len(fleet.clusters) + 1)),
         itemised=itemised,
         busy_s=np.zeros((len(fleet.types), LOAD_BINS)),
         snapshots_ms=snapshots_ms,
@@ -119,13 +125,14 @@ def integrate_power(
     overhead_j = overhead_w * np.diff(marks_ms, prepend=trace.begin_ms)[:, None] / 1000
     return PowerSeries(
         marks_ms,
-        integration.power_w + overhead_w,
-        integration.energy_j + overhead_j,
+        integration.power_w[:, :-1] + overhead_w,
+        integration.energy_j[:, :-1] + overhead_j,
         float(overhead_j.sum()),
         hosts,
         integration.tasks["energy_j"],
         integration.busy_s,
         integration.snapshots,
+        integration.power_w[:, -1] if fleet.group_gpus.any() else None,
     )
 
 
@@ -165,6 +172,7 @@ def _integrate_event(integration: _Integration, row: int, event: Record) -> None
             if event.kind == STARTED:
                 task.host, task.state = event.host, RUNNING
                 task.j_per_core, task.j_per_mhz = host.j_per_core, host.j_per_mhz
+                task.j_per_gpu = host.j_per_gpu
             _accrue_task(task, host)
             if event.kind == FINISHED:
                 task.state = COMPLETED
@@ -176,7 +184,7 @@ def _integrate_event(integration: _Integration, row: int, event: Record) -> None
 def _update_power(integration: _Integration, row: int, host: Record, now_ms: int) -> None:
     curve = integration.curves[row, host.type]
     host.load = load_of(curve, demand_of(host))
-    node = host_power(curve, integration.governors, host, host.load)
+    node = node_power(integration.curves[row], integration.governors, host)
     host.power_w, host.hidden_w, host.saturated = (
         node.power_w,
         node.unclipped_w - node.power_w,
@@ -185,10 +193,25 @@ def _update_power(integration: _Integration, row: int, host: Record, now_ms: int
     parts = in_parts(host.power_w)
     raise_level(integration.channels[host.cluster], now_ms, parts - host.parts)
     host.parts = parts
-    host.base_w = min(curve.idle_w, host.power_w) if host.demand_mhz > 0 else host.power_w
+    host.held_gpu_w = host.gpu_w if host.reserved_gpus else 0.0
+    rest_w = host.power_w - host.held_gpu_w
+    host.base_w = min(curve.idle_w + host.gpu_w - host.held_gpu_w, rest_w) if host.demand_mhz > 0 else rest_w
     host.unserved = demand_of(host) / curve.capacity_mhz - 1 if host.load == 1 else 0.0
     if host.measured and not host.running:  # No task is there to catch up on what a low frequency delays.
         host.unserved += host.load * (1 - host.frequency)
+    if host.gpus:
+        _update_gpus(integration, integration.curves[row, host.gpu_type], host, now_ms)
+
+
+@step
+def _update_gpus(integration: _Integration, curve: Record, host: Record, now_ms: int) -> None:
+    parts = in_parts(host.gpu_w)
+    raise_level(integration.channels[len(integration.channels) - 1], now_ms, parts - host.gpu_parts)
+    host.gpu_parts = parts
+    if host.gpu_measured and not host.running:
+        exponent = integration.governors[host.group].cap_exponent
+        slowdown = gpu_slowdown(uncapped_gpu_power(curve, host), host.gpu_cap_w, exponent)
+        host.unserved = max(host.unserved, host.gpu_measured_load * (1 - 1 / slowdown))
 
 
 @step
@@ -209,11 +232,16 @@ def _accrue_host(integration: _Integration, host: Record, now_ms: int) -> None:
     else:
         host.idle_j += host.base_w * seconds
     if host.demand_mhz > 0:
-        host.j_per_mhz += (host.power_w - host.base_w) * seconds / host.demand_mhz
+        host.j_per_mhz += (host.power_w - host.held_gpu_w - host.base_w) * seconds / host.demand_mhz
     elif not host.running:
-        host.j_per_core = host.j_per_mhz = 0.0  # Small sums keep their differences precise.
+        host.j_per_core = host.j_per_mhz = host.j_per_gpu = 0.0  # Small sums keep their differences precise.
+    if host.reserved_gpus:
+        host.j_per_gpu += host.held_gpu_w * seconds / host.reserved_gpus
+    if host.gpus and gpu_load_of(host) > 0:
+        integration.busy_s[host.gpu_type, _bin_of(gpu_load_of(host))] += seconds
     if host.load > 0:
-        integration.busy_s[host.type, min(int(host.load * LOAD_BINS), LOAD_BINS - 1)] += seconds
+        integration.busy_s[host.type, _bin_of(host.load)] += seconds
+    if host.unserved:
         if host.running:
             host.unserved_s += host.unserved * seconds
         else:
@@ -224,7 +252,14 @@ def _accrue_host(integration: _Integration, host: Record, now_ms: int) -> None:
 
 
 @hot_step
+def _bin_of(load: float) -> int:
+    return min(int(load * LOAD_BINS), LOAD_BINS - 1)
+
+
+@hot_step
 def _accrue_task(task: Record, host: Record) -> None:
+    task.energy_j += task.gpus * (host.j_per_gpu - task.j_per_gpu)
+    task.j_per_gpu = host.j_per_gpu
     task.energy_j += task.cores * (host.j_per_core - task.j_per_core)
     task.energy_j += task.usage_mhz * (host.j_per_mhz - task.j_per_mhz)
     task.j_per_core, task.j_per_mhz = host.j_per_core, host.j_per_mhz

@@ -7,7 +7,20 @@ import numpy as np
 
 from ...codec import stored
 from ...jit import Array, Record, hot_step, record_type, step
-from ..layout import CAPPED, CHANGED_FREQUENCY, FINISHED, MEASURED, STARTED, THROTTLED
+from ..hardware.gpu import gpu_demand_of, load_gpus
+from ..layout import (
+    CAPPED,
+    CHANGED_FREQUENCY,
+    CHANGED_GPU_LOAD,
+    FELL_ASLEEP,
+    FINISHED,
+    FREED,
+    GPU_CAPPED,
+    GPU_MEASURED,
+    MEASURED,
+    STARTED,
+    THROTTLED,
+)
 from ..trace import Trace
 
 # Levels are whole numbers of this many parts, so a sum is the same in any order and over any windows.
@@ -27,8 +40,18 @@ HOST_FIELDS = {
     "retired": "?",
     "measured": "?",
     "measured_mhz": "f8",
+    "asleep": "?",
+    "sleep_w": "f8",
+    "gpus": "i8",
+    "gpu_type": "i8",
+    "reserved_gpus": "i8",
+    "gpu_demand": "i8",
+    "gpu_cap_w": "f8",
+    "gpu_measured": "?",
+    "gpu_measured_load": "f8",
+    "gpu_w": "f8",  # `node_power` sets it.
 }
-TASK_FIELDS = {"usage_mhz": "f8", "cores": "i8"}
+TASK_FIELDS = {"usage_mhz": "f8", "cores": "i8", "gpus": "i8", "gpu_load": "f8"}
 
 
 def copy_fields(source: Array, dtype: np.dtype) -> Array:
@@ -55,6 +78,9 @@ def apply_event(event: Record, host: Record, tasks: Array) -> None:
         host.reserved_cores += change * task.cores
         host.demand_mhz = host.demand_mhz + (event.value - task.usage_mhz) if host.running else 0.0
         task.usage_mhz = event.value
+        if task.gpus:
+            host.reserved_gpus += change * task.gpus
+            host.gpu_demand += change * gpu_demand_of(task)
     elif event.kind == MEASURED:
         host.measured, host.measured_mhz = not math.isnan(event.value), event.value
     elif event.kind == CHANGED_FREQUENCY:
@@ -63,6 +89,16 @@ def apply_event(event: Record, host: Record, tasks: Array) -> None:
         host.cap_w, host.controlled = event.value, True
     elif event.kind == THROTTLED:
         host.throttle_pct, host.controlled = event.value, True
+    elif event.kind == FREED:
+        host.controlled, host.frequency, host.throttle_pct = False, 1.0, 0.0
+    elif event.kind == CHANGED_GPU_LOAD:
+        load_gpus(host, tasks[event.task], event.value)
+    elif event.kind == GPU_CAPPED:
+        host.gpu_cap_w = event.value
+    elif event.kind == GPU_MEASURED:
+        host.gpu_measured, host.gpu_measured_load = not math.isnan(event.value), event.value
+    else:
+        host.asleep, host.sleep_w = event.kind == FELL_ASLEEP, event.value
 
 
 @hot_step

@@ -2,16 +2,19 @@
 
 from ...jit import Record, step
 from ...units import SECOND_MS
-from ..engine.execution import start_task
-from ..layout import FITS, JOB_TOO_LARGE, NEVER, NONE, SKIPPED, TERMINATED, WAITING, Engine
-from ..placement.policies import judge_job, place_job
+from ..engine.site_limit import exceeds_limit, weigh_dirty_hosts
+from ..engine.sleeping import launch_job
+from ..layout import FITS, JOB_TOO_LARGE, NONE, SKIPPED, TERMINATED, WAITING, Engine
+from ..placement.policies import judge_job, place_job, unplace_job
 from .pinned import line_up, serve_host
+
+_RETRY_MS = 30 * SECOND_MS
 
 
 @step
 def request_pass(clock: Record) -> None:
-    if clock.queue_head != NONE and clock.pass_ms == NEVER:
-        clock.pass_ms = clock.now_ms + (clock.start_ms - clock.now_ms) % SECOND_MS
+    if clock.queue_head != NONE:
+        clock.pass_ms = min(clock.pass_ms, clock.now_ms + (clock.start_ms - clock.now_ms) % SECOND_MS)
 
 
 @step
@@ -30,7 +33,7 @@ def enqueue(engine: Engine, slot: int) -> None:
 @step
 def release_task(engine: Engine, slot: int) -> None:
     clock, task = engine.clocks[0], engine.tasks[slot]
-    if task.empty:
+    if task.empty or task.withdrawn:
         task.state, task.finish_ms = SKIPPED, clock.now_ms
     elif task.pinned:
         line_up(engine, slot)
@@ -48,12 +51,7 @@ def serve_in_order(engine: Engine, lookahead: int) -> None:
     while slot != NONE and passed_over <= lookahead:
         behind = engine.tasks[slot].next
         if _serve_job(engine, slot):
-            if ahead == NONE:
-                clock.queue_head = behind
-            else:
-                engine.tasks[ahead].next = behind
-            if behind == NONE:
-                clock.queue_tail = ahead
+            unlink(engine, ahead, behind)
         else:
             ahead = slot
             passed_over += 1
@@ -61,17 +59,49 @@ def serve_in_order(engine: Engine, lookahead: int) -> None:
 
 
 @step
+def unlink(engine: Engine, ahead: int, behind: int) -> None:
+    """Takes the job between these two out of the queue."""
+    clock = engine.clocks[0]
+    if ahead == NONE:
+        clock.queue_head = behind
+    else:
+        engine.tasks[ahead].next = behind
+    if behind == NONE:
+        clock.queue_tail = ahead
+
+
+@step
+def find_place(engine: Engine, first: int) -> bool:
+    """Reserves hosts for a job, if the site has the room and the power for it now."""
+    clock, job = engine.clocks[0], engine.tasks[first]
+    clock.held_back = False
+    if job.job_cores > clock.free_cores or job.cores > engine.ranks[clock.root].most_cores:
+        return False
+    if clock.limits_by_queue:
+        weigh_dirty_hosts(engine)
+    if not place_job(engine, first):
+        return False
+    clock.held_back = clock.limits_by_queue and exceeds_limit(engine, first)
+    if clock.held_back:  # Power comes free without any task ending, so it is tried again by the clock.
+        unplace_job(engine, first)
+        clock.pass_ms = clock.now_ms + _RETRY_MS - (clock.now_ms - clock.start_ms) % _RETRY_MS
+    return not clock.held_back
+
+
+@step
 def _serve_job(engine: Engine, first: int) -> bool:
-    """Starts a job, or terminates one that can never start. False if it has to wait."""
+    """Starts a job, or ends one that can never start. False if it has to wait."""
     clock, job = engine.clocks[0], engine.tasks[first]
     members = range(first, first + job.job_size)
-    may_fit = job.job_cores <= clock.free_cores and job.cores <= engine.ranks[clock.root].most_cores
-    if may_fit and place_job(engine, first):
+    if job.withdrawn:
         for slot in members:
-            start_task(engine, slot)
+            engine.tasks[slot].state, engine.tasks[slot].finish_ms = SKIPPED, clock.now_ms
+        return True
+    if find_place(engine, first):
+        launch_job(engine, first)
         return True
     verdict = FITS if job.vetted else judge_job(engine, first)
-    if verdict == FITS and not clock.timers:
+    if verdict == FITS and not (clock.timers or clock.held_back):
         verdict = JOB_TOO_LARGE  # It failed on an empty site, so waiting would never end.
     job.vetted = True
     if verdict != FITS:

@@ -96,7 +96,7 @@ def test_joulies_vector(shared, number):
 
 
 def test_the_defaults_are_joulies():
-    assert tuple(vars(records_of()[1]).values()) == (1.35, 0.375, 80, 5000, 5, 500)
+    assert tuple(vars(records_of()[1]).values()) == (1.35, 0.375, 80, 5000, 5, 500, 0)
 
 
 CAPS = st.floats(1, 600)

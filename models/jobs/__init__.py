@@ -1,0 +1,1 @@
+"""Job events, and the tasks that they become."""
