@@ -23,6 +23,7 @@ from .plotly_script import plotly_script
 _DESCRIPTION = """Reads a twin's run folder, and sends changes to its stream through Kafka.
 
 Times are UTC. Units are W, J, g and gCO2/kWh, errors are in percent, and unknown is null."""
+_KEPT = {"Cache-Control": "max-age=31536000, immutable"}
 
 
 def create_app(
@@ -58,7 +59,7 @@ def create_app(
     app.get("/docs", include_in_schema=False)(_documentation)
     app.get("/", include_in_schema=False)(lambda: HTMLResponse(live_page()))
     app.get("/static/plotly.min.js", include_in_schema=False)(
-        lambda: Response(plotly_script(), media_type="text/javascript")
+        lambda: Response(plotly_script(), headers=_KEPT, media_type="text/javascript")
     )
     app.add_middleware(Guard, access=app.state.access)
     app.exception_handler(RequestValidationError)(_invalid_request)

@@ -18,7 +18,6 @@ MAX_BODY_BYTES = 4 * 2**20  # A topology with the most host groups allowed takes
 
 _READING = ("GET", "HEAD")
 _HEADERS = {
-    "Cache-Control": "no-cache",
     "Content-Security-Policy": "frame-ancestors 'none'",  # Or another site could overlay the page's buttons.
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -80,7 +79,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Cache-Control", "no-cache")
             await send(message)
 
         if scope["type"] != "http":

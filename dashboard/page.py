@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from .plotly_script import plotly_script
+from .plotly_script import plotly_script, plotly_url
 
 _STATIC = Path(__file__).parent / "static"
 # Nothing may be loaded from, or sent to, any other place.
@@ -26,7 +26,7 @@ def live_page() -> str:
         f"script-src 'self' 'nonce-{nonce}'; connect-src 'self'",
         f'<script type="importmap" nonce="{nonce}">{_import_map().decode()}</script>\n'
         f'<script type="module" nonce="{nonce}">import "shadowatt/live.js";</script>\n'
-        '<script defer src="static/plotly.min.js"></script>',
+        f'<script defer src="{plotly_url()}"></script>',
     )
 
 

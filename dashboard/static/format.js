@@ -9,7 +9,9 @@ const WATT_HOURS = WATTS.map((unit) => `${unit}h`);
 
 export function number(value, decimals = 0) {
   if (value == null) return UNKNOWN;
-  return value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+  // Intl would take a tenth of the page's time to start.
+  const [whole, fraction] = value.toFixed(decimals).split(".");
+  return whole.replace(/\B(?=(\d{3})+$)/g, ",") + (fraction ? `.${fraction}` : "");
 }
 
 export function count(value, noun) {
@@ -41,7 +43,7 @@ export function duration(seconds) {
     [3600, "h"],
     [60, "min"],
   ].find(([size]) => seconds >= size) ?? [1, "s"];
-  return `${(seconds / size).toLocaleString("en", { maximumFractionDigits: 1 })} ${unit}`;
+  return `${number(seconds / size, 1).replace(/\.0$/, "")} ${unit}`;
 }
 
 /** A difference with its sign, which is left out where it rounds to nothing. */

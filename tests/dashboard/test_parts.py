@@ -12,6 +12,7 @@ from shadowatt.config.settings import Settings
 from shadowatt.dashboard import overview
 from shadowatt.dashboard.parts.alerts import episodes_of
 from shadowatt.dashboard.parts.zone import zone_offsets
+from shadowatt.dashboard.plotly_script import plotly_script
 from shadowatt.formats.run.writer import RowWriter, create_run, write_summary
 from shadowatt.models.outputs import results
 from shadowatt.models.units import DAY_MS
@@ -84,3 +85,7 @@ def test_the_pages_offsets_are_the_zones(name, after_ms):
             offset_ms
             == 1000 * datetime.fromtimestamp(time_ms // 1000, ZoneInfo(name)).utcoffset().total_seconds()
         )
+
+
+def test_plotly_is_spared_the_traces_that_the_page_does_not_draw():
+    assert plotly_script().count(b".register([])") == 1
