@@ -29,6 +29,8 @@ def notes(period: BilledPeriod, rest: Amounts, totals: dict[str, Any]) -> Iterat
             f"the site's total is {-overhead_kwh:,.2f} kWh less than its jobs and idle hosts were given, "
             "so the overhead is negative"
         )
+    if idle_kwh := period.jobs["idle_gpu_kwh"].sum():
+        yield f"GPUs that jobs held but left idle drew {idle_kwh:,.2f} kWh, which `idle_gpu_kwh` has by row"
     if period.cuts_hours:
         yield "the period begins or ends within an hour, in which each job's power is taken as even"
     if totals["price_covered_ms"] is None:

@@ -1,67 +1,13 @@
 """Playing a trace again, and booking each host's watts to its tasks: its meter's, or else the model's."""
 
-from typing import NamedTuple
+from ..jit import Record, hot_step, kernel, step
+from ..simulator.hardware.gpu import capped
+from ..simulator.hardware.node import node_power
+from ..simulator.layout import CHANGED_GPU_LOAD, FINISHED, MILLICORES, STARTED
+from ..simulator.power.playback import apply_event
+from .layout import BEST, HOSTS, IDLE_GPU_J, METERED, METERED_J, SHARED_S, Attribution
 
-from ..jit import Array, Record, hot_step, kernel, record_type, step
-from ..simulator.hardware.curves import demand_of, load_of
-from ..simulator.hardware.node import host_power
-from ..simulator.layout import FINISHED, STARTED
-from ..simulator.power.playback import HOST_FIELDS, TASK_FIELDS, apply_event
-
-# A host sums these for its tasks, each of which keeps what they were when it last took its share.
-_SUMS = dict.fromkeys(["j_per_core", "j_per_mhz", "metered_j_per_core", "shared_s"], "f8")
-BOOKED_HOST = record_type(
-    **HOST_FIELDS,
-    **_SUMS,
-    cluster="i8",
-    guessed="i8",  # Its tasks that may really have run elsewhere.
-    since_ms="i8",
-    meter_w="f8",
-    w_per_core="f8",
-    w_per_mhz="f8",
-    best_w="f8",  # Its meter's, if there is one.
-    booked_w="f8",  # The same only while its meter tells of its tasks.
-    metered_w="f8",
-    by_meter="?",
-)
-BOOKED_TASK = record_type(
-    **TASK_FIELDS,
-    **_SUMS,
-    host="i8",
-    running="?",
-    guessed="?",
-    # Not yet in a cell.
-    energy_j="f8",
-    metered_j="f8",
-    crowded_s="f8",
-    # It has one cell for each hour in which it runs.
-    first_hour="i8",
-    first_cell="i8",
-    cells="i8",
-)
-CLUSTER = record_type(since_ms="i8", best_w="f8", booked_w="f8", metered_w="f8")
-# The rows that apply up to a mark, and the hour that it ends or lies in.
-MARK = record_type(time_ms="i8", curves="i8", meters="i8", rates="i8", hour="i8")
-CURSOR = record_type(mark="i8", guessed="i8")
-HOSTS, BEST, METERED = range(
-    3
-)  # A cluster's joules: as billed, from every meter there is, and from those alone.
-METERED_J, SHARED_S, IDLE_GPU_J = range(-3, 0)  # The last columns of a cell.
-
-
-class Attribution(NamedTuple):
-    cursors: Array  # One CURSOR.
-    hosts: Array
-    tasks: Array
-    clusters: Array
-    events: Array
-    governors: Array
-    curves: Array
-    marks: Array
-    node_w: Array  # By row and host. Without columns for a site that has no node meters.
-    rates: Array  # By row, cluster and charge: what a joule counts as.
-    cells: Array  # By cell and charge.
-    cluster_j: Array  # By mark and cluster.
+IDLE_GPU_LOAD = 0.05  # Below this, GPUs that a job holds count as idle.
 
 
 @kernel
@@ -70,7 +16,7 @@ def attribute(run: Attribution, now_ms: int) -> None:
     cursor, events, marks, index = run.cursors[0], run.events, run.marks, 0
     for number in range(len(marks)):
         cursor.mark, mark = number, marks[number]
-        if not number or mark.curves != marks[number - 1].curves or mark.meters != marks[number - 1].meters:
+        if not number or _has_other_watts(mark, marks[number - 1]):
             _update_all(run, mark, now_ms)
         while index < len(events) and events[index].time_ms < mark.time_ms:
             _take_event(run, mark, events[index])
@@ -82,14 +28,23 @@ def attribute(run: Attribution, now_ms: int) -> None:
 
 
 @hot_step
+def _has_other_watts(mark: Record, before: Record) -> bool:
+    return (
+        mark.curves != before.curves or mark.meters != before.meters or mark.gpu_meters != before.gpu_meters
+    )
+
+
+@hot_step
 def _take_event(run: Attribution, mark: Record, event: Record) -> None:
     host, now_ms = run.hosts[event.host], event.time_ms
     _accrue_host(host, now_ms)
-    if event.kind <= FINISHED:
+    if event.kind <= FINISHED or event.kind == CHANGED_GPU_LOAD:
         task = run.tasks[event.task]
         _take_share(task, host)
         if event.kind == STARTED or event.kind == FINISHED:
             _start_or_finish(run, mark, event)
+        elif event.kind == CHANGED_GPU_LOAD and now_ms > task.start_ms:
+            task.gpu_assumed = False  # Only a record changes the load of a task that has begun.
     apply_event(event, host, run.tasks)
     _update(run, mark, host, now_ms)
 
@@ -99,7 +54,7 @@ def _start_or_finish(run: Attribution, mark: Record, event: Record) -> None:
     cursor, task, starts = run.cursors[0], run.tasks[event.task], event.kind == STARTED
     task.host, task.running = event.host, starts
     if starts:
-        task.energy_j, task.metered_j, task.crowded_s = 0.0, 0.0, 0.0
+        task.energy_j = task.metered_j = task.crowded_s = task.idle_gpu_j = 0.0
     else:
         _book(run, mark, task)
     if task.guessed:
@@ -115,26 +70,45 @@ def _update_all(run: Attribution, mark: Record, now_ms: int) -> None:
         host = run.hosts[number]
         _accrue_host(host, now_ms)
         host.meter_w = run.node_w[mark.meters, number] if run.node_w.shape[1] else 0.0
+        host.gpu_meter_w = run.gpu_w[mark.gpu_meters, number] if run.gpu_w.shape[1] else 0.0
         _update(run, mark, host, now_ms)
 
 
 @hot_step
 def _update(run: Attribution, mark: Record, host: Record, now_ms: int) -> None:
-    """Watts are split by cores, but those that the model has above idle go by demand."""
-    curve = run.curves[mark.curves, host.type]
-    model_w = host_power(curve, run.governors, host, load_of(curve, demand_of(host))).power_w
+    """Watts are split by cores, but held GPUs' by GPUs, and the model's others above idle by demand."""
+    curves = run.curves[mark.curves]
+    model_w = node_power(curves, run.governors, host).power_w
     metered_w = host.meter_w if host.meter_w > 0 else 0.0
     host.by_meter = metered_w > 0 and host.running > 0 and not host.guessed
     best_w, booked_w = metered_w or model_w, metered_w if host.by_meter else model_w
-    by_demand_w = max(model_w - curve.idle_w, 0.0) if host.demand_mhz > 0 and not host.by_meter else 0.0
+    held_w = _split_gpus(curves[host.gpu_type], host, model_w, booked_w) if host.reserved_gpus else 0.0
+    by_demand_w = 0.0
+    if host.demand_mhz > 0 and not host.by_meter:
+        by_demand_w = max(model_w - host.gpu_w - curves[host.type].idle_w, 0.0)
     host.w_per_mhz = by_demand_w / host.demand_mhz if by_demand_w else 0.0
-    host.w_per_core = (booked_w - by_demand_w) / host.reserved_cores if host.reserved_cores else 0.0
+    host.w_per_core = (booked_w - held_w - by_demand_w) / host.reserved_cores if host.reserved_cores else 0.0
     cluster = run.clusters[host.cluster]
     _accrue_cluster(run, host.cluster, now_ms)
     cluster.best_w += best_w - host.best_w
     cluster.booked_w += booked_w - host.booked_w
     cluster.metered_w += metered_w - host.metered_w
     host.best_w, host.booked_w, host.metered_w = best_w, booked_w, metered_w
+
+
+@step
+def _split_gpus(curve: Record, host: Record, model_w: float, booked_w: float) -> float:
+    """The GPUs' part of a node's reading is their own meter's, or else their share in the model."""
+    has_meter = host.gpu_meter_w > 0 and not host.guessed
+    held_w = host.gpu_w
+    if host.by_meter:
+        held_w = min(host.gpu_meter_w, booked_w) if has_meter else booked_w * host.gpu_w / max(model_w, 1e-9)
+    host.w_per_gpu, host.idle_w_per_gpu, host.resting_w_per_gpu = held_w / host.reserved_gpus, 0.0, 0.0
+    if not host.gpu_measured:
+        host.resting_w_per_gpu = capped(curve.idle_w, host.gpu_cap_w) / MILLICORES
+    elif not host.guessed and host.gpu_measured_load * host.gpus < IDLE_GPU_LOAD * host.reserved_gpus:
+        host.idle_w_per_gpu = (host.gpu_meter_w if has_meter else held_w) / max(host.gpus, host.reserved_gpus)
+    return held_w
 
 
 @hot_step
@@ -146,6 +120,11 @@ def _accrue_host(host: Record, now_ms: int) -> None:
         host.metered_j_per_core += host.w_per_core * seconds
     if host.running > 1:
         host.shared_s += seconds
+    if host.reserved_gpus:
+        host.j_per_gpu += host.w_per_gpu * seconds
+        host.metered_j_per_gpu += host.w_per_gpu * seconds * host.by_meter
+        host.idle_j_per_gpu += host.idle_w_per_gpu * seconds
+        host.resting_j_per_gpu += host.resting_w_per_gpu * seconds
 
 
 @hot_step
@@ -156,6 +135,19 @@ def _take_share(task: Record, host: Record) -> None:
     task.crowded_s += host.shared_s - task.shared_s
     task.j_per_core, task.j_per_mhz = host.j_per_core, host.j_per_mhz
     task.metered_j_per_core, task.shared_s = host.metered_j_per_core, host.shared_s
+    if task.gpus:
+        _take_gpu_share(task, host)
+
+
+@step
+def _take_gpu_share(task: Record, host: Record) -> None:
+    task.energy_j += task.gpus * (host.j_per_gpu - task.j_per_gpu)
+    task.metered_j += task.gpus * (host.metered_j_per_gpu - task.metered_j_per_gpu)
+    task.idle_gpu_j += task.gpus * (host.idle_j_per_gpu - task.idle_j_per_gpu)
+    if task.gpu_load < IDLE_GPU_LOAD and not task.gpu_assumed:
+        task.idle_gpu_j += task.gpus * (host.resting_j_per_gpu - task.resting_j_per_gpu)
+    task.j_per_gpu, task.metered_j_per_gpu = host.j_per_gpu, host.metered_j_per_gpu
+    task.idle_j_per_gpu, task.resting_j_per_gpu = host.idle_j_per_gpu, host.resting_j_per_gpu
 
 
 @step
@@ -167,7 +159,8 @@ def _book(run: Attribution, mark: Record, task: Record) -> None:
             cell[charge] += task.energy_j * rates[charge]
         cell[METERED_J] += task.metered_j
         cell[SHARED_S] += task.crowded_s
-    task.energy_j, task.metered_j, task.crowded_s = 0.0, 0.0, 0.0
+        cell[IDLE_GPU_J] += task.idle_gpu_j
+    task.energy_j = task.metered_j = task.crowded_s = task.idle_gpu_j = 0.0
 
 
 @step

@@ -34,6 +34,7 @@ class Ledger:
     hosts: list[str] = field(default_factory=list)
     clusters: list[str] = field(default_factory=list)
     power: MeterLog = field(default_factory=MeterLog)  # The site's meter, and then each host's.
+    gpus: MeterLog = field(default_factory=MeterLog)  # By host.
     facility: MeterLog = field(default_factory=MeterLog)
     open_hour: Annotated[pa.Table, USAGE] = field(default_factory=USAGE.empty_table)
     runs: JobRuns = field(default_factory=JobRuns)
@@ -48,10 +49,11 @@ class Ledger:
         if trace.end_ms > trace.begin_ms:
             self.stretches.append(Stretch.of(recorded, plant))
         self.runs.note_ended(recorded)
-        waiting = self.power.watts.size + sum(len(each.hosts) + len(each.events) for each in self.stretches)
+        waiting = sum(log.watts.size for log in self._logs)
+        waiting += sum(len(each.hosts) + len(each.events) for each in self.stretches)
         is_due = waiting > _MOST_WAITING_CELLS or trace.end_ms - self.settled_ms > DAY_MS
         if is_due or simulation.has_played(recorded.span):
-            passed_ms = min(log.passed_ms(trace.end_ms) for log in (self.power, self.facility))
+            passed_ms = min(log.passed_ms(trace.end_ms) for log in self._logs)
             self._settle(trace.end_ms if simulation.ended else passed_ms // MINUTE_MS * MINUTE_MS, collector)
             self._close_hours(self.settled_ms + HOUR_MS * simulation.ended, collector)
             self.runs.close(recorded, self.settled_ms, collector)
@@ -63,6 +65,10 @@ class Ledger:
         runs = {"bases": dict(sorted(self.runs.bases.items())), "slurm_ignored": self.runs.slurm_ignored}
         return {"start_ms": self.start_ms, "settled_ms": self.settled_ms, **self.sums, **runs}
 
+    @property
+    def _logs(self) -> tuple[MeterLog, MeterLog, MeterLog]:
+        return self.power, self.gpus, self.facility
+
     def _follow_fleet(self, recorded: RecordedBlock, collector: RowCollector) -> None:
         """Other hosts have other numbers, so what went before is settled with the readings that there are."""
         fleet = recorded.trace.fleet
@@ -70,9 +76,12 @@ class Ledger:
             return
         if self.stretches:
             self._settle(recorded.trace.begin_ms, collector)
+        numbers = {name: number for number, name in enumerate(self.hosts)}
+        origins = np.array([numbers.get(name, -1) for name in names])
         if self.power.size > 1:
-            columns = {name: column for column, name in enumerate(self.hosts, 1)}
-            self.power.renumber(np.array([0, *(columns.get(name, -1) for name in names)]))
+            self.power.renumber(np.append(0, origins + (origins >= 0)))
+        if self.gpus.size:
+            self.gpus.renumber(origins)
         self.hosts, self.clusters = names, fleet.clusters
 
     def _add_readings(self, recorded: RecordedBlock) -> None:
@@ -86,6 +95,10 @@ class Ledger:
         site_w = np.where(block.sums_nodes, np.nan, block.read_w)
         nodes = [block.nodes.power_w] if block.nodes and block.nodes.reporting.any() else []
         self.power.add(time_grid, block.times_ms, block.averaged, np.column_stack([site_w, *nodes]))
+        if len(rows := rows_between(span.gpu_readings, "time_ms", trace.begin_ms + 1, trace.end_ms + 1)):
+            self.gpus.add(
+                time_grid, rows["time_ms"].to_numpy(), np.zeros(len(rows)), trace.fleet.by_host(rows, "gpu_w")
+            )
         if len(span.facility):
             from_ms = trace.begin_ms - HOUR_MS * is_first
             rows = meter_rows(rows_between(span.facility, "time_ms", from_ms + 1, trace.end_ms + 1))
@@ -95,10 +108,10 @@ class Ledger:
     def _settle(self, until_ms: int, collector: RowCollector) -> None:
         if until_ms <= self.settled_ms:
             return
-        power, facility = (log.levels(self.settled_ms, until_ms) for log in (self.power, self.facility))
+        power, gpus, facility = (log.levels(self.settled_ms, until_ms) for log in self._logs)
         nodes = Levels(power.marks_ms, np.ascontiguousarray(power.watts[:, 1:]))
         booked = [
-            stretch.settle(min(stretch.end_ms, until_ms), nodes, facility.marks_ms)
+            stretch.settle(min(stretch.end_ms, until_ms), nodes, gpus, facility.marks_ms)
             for stretch in self.stretches
             if stretch.begin_ms < until_ms
         ]
@@ -113,7 +126,7 @@ class Ledger:
             self.sums[name] = self.sums.get(name, 0.0) + float(values.sum())
         self.settled_ms = until_ms
         self.stretches = [stretch for stretch in self.stretches if stretch.end_ms > until_ms]
-        for log in (self.power, self.facility):
+        for log in self._logs:
             log.drop_until(until_ms)
 
     def _close_hours(self, until_ms: int, collector: RowCollector) -> None:

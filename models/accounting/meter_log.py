@@ -12,7 +12,8 @@ from ..windowing.time_grid import TimeGrid
 
 PATIENCE_INTERVALS = 3
 LEAST_PATIENCE_MS = 15 * MINUTE_MS
-_FIRST_INTERVAL_MS = HOUR_MS  # Until a meter has shown its own.
+# Until a meter has shown its interval. A counter may be read only once a day.
+_FIRST_PATIENCE_MS, _FIRST_MEANS_PATIENCE_MS = 3 * HOUR_MS, 25 * HOUR_MS
 _METER = record_type(last_ms="i8", interval_ms="f8", overdue_ms="i8")
 
 
@@ -85,12 +86,12 @@ def _cover(
     for row in range(len(times_ms)):
         for column in range(len(meters)):
             if watts[row, column] > 0:
-                own_ms = _hear(meters[column], times_ms[row], windows_ms[row])
+                own_ms = _hear(meters[column], times_ms[row], windows_ms[row], averaged[row])
                 from_ms[row, column] = from_ms[row, 0] if column and averaged[row] else own_ms
 
 
 @step
-def _hear(meter: Record, time_ms: int, window_ms: int) -> int:
+def _hear(meter: Record, time_ms: int, window_ms: int, averaged: bool) -> int:
     """A reading that nobody waited for reaches back no further than its window, which cannot be settled."""
     from_ms = meter.last_ms
     if time_ms > meter.overdue_ms:
@@ -98,7 +99,9 @@ def _hear(meter: Record, time_ms: int, window_ms: int) -> int:
     if meter.last_ms:
         gap_ms = float(min(time_ms, 2 * meter.overdue_ms - meter.last_ms) - meter.last_ms)
         meter.interval_ms += (gap_ms - meter.interval_ms) / (4 if meter.interval_ms else 1)
-    patience_ms = max(int(PATIENCE_INTERVALS * (meter.interval_ms or _FIRST_INTERVAL_MS)), LEAST_PATIENCE_MS)
+    patience_ms = max(int(PATIENCE_INTERVALS * meter.interval_ms), LEAST_PATIENCE_MS)
+    if not meter.last_ms:
+        patience_ms = _FIRST_MEANS_PATIENCE_MS if averaged else _FIRST_PATIENCE_MS
     meter.last_ms, meter.overdue_ms = time_ms, time_ms + patience_ms
     return from_ms
 

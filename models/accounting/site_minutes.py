@@ -7,7 +7,7 @@ import numpy as np
 
 from ..site.plant import Floats
 from ..units import JOULES_PER_KWH, MINUTE_MS, SECOND_MS
-from .attribution import BEST, HOSTS, METERED
+from .layout import BEST, HOSTS, METERED
 from .meter_log import Levels
 from .rates import COOLED, ENERGY, FACILITY, OF_FACILITY, charges_of
 from .stretch import Booked

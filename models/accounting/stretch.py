@@ -18,8 +18,18 @@ from ..simulator.power.playback import copy_fields
 from ..site.plant import Floats, Plant
 from ..site.zones import Times
 from ..units import HOUR_MS, JOULES_PER_KWH, MINUTE_MS, SECOND_MS
-from . import attribution
-from .attribution import BOOKED_HOST, BOOKED_TASK, CLUSTER, CURSOR, MARK, Attribution
+from .attribution import attribute
+from .layout import (
+    BOOKED_HOST,
+    BOOKED_TASK,
+    CLUSTER,
+    CURSOR,
+    IDLE_GPU_J,
+    MARK,
+    METERED_J,
+    SHARED_S,
+    Attribution,
+)
 from .meter_log import Levels
 from .rates import RATES, charges_of, rates_before
 from .usage import OWNERS, USAGE, owners_of
@@ -38,7 +48,7 @@ _HOLDERS = pa.schema(
 class Booked(NamedTuple):
     usage: pa.Table  # USAGE, by task and hour.
     marks_ms: Times
-    cluster_j: Floats  # By mark, cluster, and the kinds of `attribution`.
+    cluster_j: Floats  # By mark, cluster, and HOSTS, BEST or METERED.
     overhead_j: Floats  # By mark and cluster.
     rates: Floats  # By mark, cluster and rate.
 
@@ -62,6 +72,7 @@ class Stretch:
         trace, fleet = recorded.trace, recorded.trace.fleet
         hosts, tasks = copy_fields(trace.hosts, BOOKED_HOST), copy_fields(trace.tasks, BOOKED_TASK)
         tasks["running"], tasks["energy_j"] = trace.tasks["state"] == RUNNING, 0
+        tasks["start_ms"] = recorded.tasks["start_ms"]
         tasks["guessed"] = ~recorded.tasks["pinned"] & (fleet.size > 1)
         hosts["cluster"], hosts["since_ms"] = fleet.group_clusters[hosts["group"]], trace.begin_ms
         hosts["guessed"] = np.bincount(
@@ -87,10 +98,10 @@ class Stretch:
             *span_ms, hosts, tasks, trace.events, trace.governors, recorded.curves, until_ms, rates, holders
         )
 
-    def settle(self, until_ms: int, nodes: Levels, more_ms: Times) -> Booked:
+    def settle(self, until_ms: int, nodes: Levels, gpus: Levels, more_ms: Times) -> Booked:
         """Books the time up to `until_ms`, with marks at each minute and at `more_ms`."""
         begin_ms, clusters = self.begin_ms, self.rates.shape[1]
-        marks = self._marks(until_ms, nodes, more_ms)
+        marks = self._marks(until_ms, nodes, gpus, more_ms)
         holders, hours = self._cells(until_ms)
         for name in ("best_w", "booked_w", "metered_w"):  # The clusters' sums begin anew.
             self.hosts[name] = 0
@@ -104,11 +115,12 @@ class Stretch:
             curves=self.curves.table,
             marks=marks,
             node_w=np.ascontiguousarray(nodes.watts),
+            gpu_w=gpus.watts,
             rates=self.rates,
             cells=np.zeros((len(hours), len(RATES) + 3)),
             cluster_j=np.zeros((len(marks), clusters, 3)),
         )
-        attribution.attribute(run, begin_ms)
+        attribute(run, begin_ms)
         usage = self._usage(self.holders.take(holders), hours, until_ms, run.cells)
         self.begin_ms = until_ms
         if until_ms < self.end_ms:
@@ -117,16 +129,16 @@ class Stretch:
         overhead_j = self.curves.overhead_w[marks["curves"]] * seconds[:, None]
         return Booked(usage, marks["time_ms"], run.cluster_j, overhead_j, self.rates[marks["rates"]])
 
-    def _marks(self, until_ms: int, nodes: Levels, more_ms: Times) -> Any:
+    def _marks(self, until_ms: int, nodes: Levels, gpus: Levels, more_ms: Times) -> Any:
         minutes_ms = _edges(self.begin_ms, until_ms, MINUTE_MS)
-        times_ms = np.unique(
-            np.concatenate([minutes_ms, more_ms, nodes.marks_ms, self.curves.from_ms, self.rates_until_ms])
-        )
+        changes_ms = [nodes.marks_ms, gpus.marks_ms, self.curves.from_ms, self.rates_until_ms]
+        times_ms = np.unique(np.concatenate([minutes_ms, more_ms, *changes_ms]))
         times_ms = np.append(times_ms[(times_ms > self.begin_ms) & (times_ms < until_ms)], until_ms)
         marks = np.zeros(len(times_ms), MARK)
         marks["time_ms"], marks["hour"] = times_ms, (times_ms - 1) // HOUR_MS
         marks["curves"] = np.searchsorted(self.curves.from_ms, times_ms) - 1
         marks["meters"] = nodes.rows_at(times_ms) if nodes.watts.size else 0
+        marks["gpu_meters"] = gpus.rows_at(times_ms)
         marks["rates"] = np.searchsorted(self.rates_until_ms, times_ms)
         return marks
 
@@ -160,9 +172,9 @@ class Stretch:
             core_hours=holders["cores"].to_numpy() * lengths_ms / HOUR_MS,
             gpu_hours=holders["gpus"].to_numpy() * lengths_ms / HOUR_MS,
             **charges_of(cells),
-            metered_kwh=cells[:, attribution.METERED_J] / JOULES_PER_KWH,
-            idle_gpu_kwh=cells[:, attribution.IDLE_GPU_J] / JOULES_PER_KWH,
-            shared_s=np.where(holders["doubtful"], lengths_ms / SECOND_MS, cells[:, attribution.SHARED_S]),
+            metered_kwh=cells[:, METERED_J] / JOULES_PER_KWH,
+            idle_gpu_kwh=cells[:, IDLE_GPU_J] / JOULES_PER_KWH,
+            shared_s=np.where(holders["doubtful"], lengths_ms / SECOND_MS, cells[:, SHARED_S]),
         )
 
 

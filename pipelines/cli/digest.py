@@ -41,6 +41,8 @@ def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
             "",
             f"{_amount(metered_kwh)} kWh by the meters, which cover {summary['metered_share']:.1%} of it",
         )
+    if idle_kwh := summary.get("idle_gpu_kwh"):
+        yield "", f"{_amount(idle_kwh)} kWh on GPUs that jobs held but left idle (see `bill --by user`)"
     if facility_kwh := summary.get("facility_kwh"):
         yield "Facility", f"{_amount(facility_kwh)} kWh, a PUE of {facility_kwh / summary['energy_kwh']:.2f}"
     yield "Carbon", _carbon(summary)

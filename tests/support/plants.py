@@ -1,15 +1,10 @@
 """A site whose building follows a known plant."""
 
-from dataclasses import replace
-from unittest.mock import patch
-
 import numpy as np
 import pyarrow as pa
 
-from shadowatt.models import Arrivals
-from shadowatt.models.inputs.tables import FACILITY, rows_between, table_of
+from shadowatt.models.inputs.tables import FACILITY, table_of
 
-from . import workloads
 from .workloads import T0, host, task, tasks, topology
 
 
@@ -27,16 +22,3 @@ def synthetic_plant(days, averaged=False):
     weather = table_of(FACILITY, time_ms=times_ms[::12], outside_c=outside_c[::12])
     work = tasks(task(0, [(300, 4000 * load) for load in loads], 4))
     return topology(host()), work, pa.concat_tables([meter, weather]).sort_by("time_ms")
-
-
-def played_with(site, work, facility, **options):
-    """`play`, with a FACILITY table in its Arrivals."""
-    passed_ms = [0]
-
-    def arrivals(*arguments, **fields):
-        passed_ms.append(fields["heartbeat_ms"] or 2**62)
-        rows = rows_between(facility, "time_ms", passed_ms[-2] + 1, passed_ms[-1] + 1)
-        return replace(Arrivals(*arguments, **fields), facility=rows)
-
-    with patch.object(workloads, "Arrivals", arrivals):
-        return workloads.play(site, work, **options)

@@ -77,6 +77,7 @@ class Sampler:
             if traced.any()
             else unknown,
             "carbon_emission": sums[:, 1] if traced.any() else unknown,
+            "gpu_power": unknown if series.gpu_w is None else series.gpu_w[rows],
             "facility_power": facility.power_w[rows],
             **self._costs(fleet.site.price, marks_ms, facility, times_ms),
         }

@@ -194,3 +194,9 @@ def test_any_grouping_and_any_cut_add_up_and_heartbeats_change_no_row(seed, mete
         halves = [billed(run, "cost", "job", *period) for period in ([None, edges[1]], [edges[1], None])]
         for row in played.table(results.JOB_RUNS).to_pylist():
             assert sum(half.get(row["job_id"]) or 0 for half in halves) == approx(row["cost"] or 0)
+
+
+def test_a_counter_that_is_read_once_a_day_gives_the_total(tmp_path):
+    read = readings([0, 24 * HOUR, 48 * HOUR], [np.nan, 500, 700], averaged=True)
+    run = stored_run(play(PAIR, tasks(job(0, 48, 4, "ann")), read, sample_seconds=300), tmp_path)
+    assert billed(run) == approx({"ann": 14.4, "(idle)": 4.8, "(overhead)": 9.6})
