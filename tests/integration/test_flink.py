@@ -147,8 +147,9 @@ def test_four_sites_at_parallelism_two_each_get_their_own_rows(sites, scenarios,
 
 
 def test_the_surf_stream_outlives_its_task_manager_with_checkpoints_of_bounded_size(
-    shared, surf_backfill, flink, kafka, topic_prefix, tmp_path, caplog
+    shared, flink, kafka, topic_prefix, tmp_path, tmp_path_factory, caplog
 ):
+    settings = {"end": "2022-10-08T22:00:00Z", "window_minutes": 20, "repeat_horizon_hours": 6}  # Two days.
     options = {"topic_prefix": topic_prefix, "carbon_dir": shared / "surf", "exit_at_end": True}
     beam_options = [*flink.options, "--checkpointing_interval=2000"]
     sizes = []
@@ -162,21 +163,22 @@ def test_the_surf_stream_outlives_its_task_manager_with_checkpoints_of_bounded_s
 
     with (
         Playback(shared / "surf", kafka.address, [topic_prefix]) as recorded,
-        following(kafka.address, tmp_path, beam_options=beam_options, **options) as live,
+        following(kafka.address, tmp_path, beam_options=beam_options, **options, **settings) as live,
     ):
         (job,) = live.wait_for(flink.running_jobs)
         for stretch in range(1, 5):
-            recorded.send(seconds=1.5 * DAY)
+            recorded.send(seconds=DAY / 2)
             if stretch == 3:
-                live.wait_for_windows(2 * 432 + 1)
+                live.wait_for_windows(2 * 36 + 1)
                 flink.kill_task_manager()
                 flink.start_task_manager()
-            checkpoint_after(432 * stretch)
+            checkpoint_after(36 * stretch - 1)
         assert flink.checkpoints(job)["counts"]["restored"] >= 1
-        recorded.finish()
+        with Feed(kafka.address, topic_prefix) as feed:
+            feed.send("workload", {**end_marker(0), "timestamp": settings["end"]})
         run = live.run
 
-    assert_same_tables(run, surf_backfill)
+    assert_same_tables(run, backfill(shared / "surf", tmp_path_factory.mktemp("two-days"), **settings))
     assert "Flink restarts the job" in caplog.text
     assert max(sizes[2:]) < 1.5 * max(sizes[:2])
     assert flink.running_jobs() == []

@@ -2,9 +2,9 @@
 
 import gzip
 import json
-import os
 import shutil
 import subprocess
+import sys
 from unittest import mock
 
 import pyarrow.parquet as pq
@@ -25,11 +25,9 @@ from support.kafka import running_broker
 from support.manual import ROOT
 from support.workloads import assert_same_rows
 
-FOLDERS = ["config", "dashboard", "formats", "live", "models", "pipelines", "transforms"]
-# Edits to the source: a task gains a field, a stored class gets another name, and an array gains a row.
+# Edits to the source: a task gains a column, and a stored class gets another name.
 LATER_VERSION = [
     ("inputs/tables.py", '("task_id", pa.string()),', '("task_id", pa.string()), ("colour", pa.string()),'),
-    ("simulator/layout.py", "\nTASK = record_type(", '\nTASK = record_type(colour="i8",'),
     ("calibration/prediction/correction.py", "import stored", "import stored_as"),
     (
         "calibration/prediction/correction.py",
@@ -37,8 +35,12 @@ LATER_VERSION = [
         '@stored_as("Corrector")\n@dataclass\nclass Trim',
     ),
     ("calibration/prediction/predictor.py", "Corrector", "Trim"),
-    ("calibration/prediction/interval.py", "np.arange(10)", "np.arange(11)"),
     ("migrations.py", f"FORMAT_VERSION = {FORMAT_VERSION}", f"FORMAT_VERSION = {FORMAT_VERSION + 1}"),
+]
+# These would have every kernel compiled anew: a record gains a field, and an array a row.
+LATER_KERNELS = [
+    ("simulator/layout.py", "\nTASK = record_type(", '\nTASK = record_type(colour="i8",'),
+    ("calibration/prediction/interval.py", "np.arange(10)", "np.arange(11)"),
     (
         "migrations.py",
         "Migration]] = {",
@@ -71,14 +73,18 @@ def move_to(address, folder):
     journal.append(Arrivals(last.sequence + 1, cursor=last.cursor | {"lanes": lanes}))
 
 
-def resume(copy, tmp_path, **popen):
+def edited(edits, code):
+    return [sys.executable, "-P", ROOT / "tests/support/edited.py", json.dumps(edits), code]
+
+
+def resume(copy, tmp_path, command=COMMAND):
     out, flags = copy / "interrupted", ["--scenarios", copy / "scenarios.yaml", "--carbon", "300"]
     for early in sorted((out / "journal").glob("*.entries"))[:4]:  # Only the snapshot now knows these.
         early.unlink()
     with running_broker(tmp_path) as broker:
         move_to(broker.address, out)
         flags += ["--bootstrap-servers", broker.address, "--out", out, "--exit-at-end"]
-        done = subprocess.run([*COMMAND, "stream", *flags], capture_output=True, text=True, **popen)
+        done = subprocess.run([*command, "stream", *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return out
 
@@ -92,22 +98,30 @@ def test_the_stream_goes_on_to_the_rows_of_the_finished_run(copy, tmp_path):
     assert pq.read_schema(min((out / results.COMPARED_READINGS).glob("*.parquet"))).names[-1] == "stuck"
 
 
-def test_so_it_does_in_a_later_version_with_a_new_field_another_name_and_a_longer_array(copy, tmp_path):
-    later = tmp_path / "later" / "shadowatt"
-    for folder in FOLDERS:
-        shutil.copytree(ROOT / folder, later / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for path, old, new in LATER_VERSION:
-        text = (later / "models" / path).read_text()
-        assert old in text, (path, old)
-        (later / "models" / path).write_text(text.replace(old, new))
-    paths = {"PYTHONPATH": str(later.parent), "NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
-
-    out = resume(copy, tmp_path, env=os.environ | paths)
+def test_so_it_does_in_a_later_version_with_a_new_column_and_another_name(copy, tmp_path):
+    out = resume(copy, tmp_path, edited(LATER_VERSION, "from shadowatt.pipelines.__main__ import run; run()"))
 
     metadata = json.loads((out / "metadata.json").read_text())
     assert metadata["format_version"] == FORMAT_VERSION + 1
     with mock.patch("shadowatt.formats.run.reader.FORMAT_VERSION", FORMAT_VERSION + 1):
         assert_like_the_finished_run(out)
+
+
+def test_its_snapshot_loads_in_a_later_version_with_a_new_field_and_a_longer_array():
+    code = f"""
+import gc
+from shadowatt.formats.run.snapshots import Snapshots
+from shadowatt.models.calibration.prediction.interval import IntervalEstimator
+from shadowatt.transforms import RunTwin
+twin = Snapshots("{STORED}/interrupted").load(7, "twin")
+parts = [getattr(each, "__dict__", {{}}) for each in gc.get_objects() if "simulator" in str(type(each))]
+arrays = [value for part in parts for value in part.values() if hasattr(value, "dtype")]
+print(any("colour" in (array.dtype.names or ()) for array in arrays))
+print(*{{len(each.counts) for each in gc.get_objects() if type(each) is IntervalEstimator}})
+"""
+    done = subprocess.run(edited([*LATER_VERSION, *LATER_KERNELS], code), capture_output=True, text=True)
+
+    assert done.stdout.split() == ["True", "13"], done.stderr
 
 
 def assert_like_the_finished_run(out):

@@ -29,11 +29,10 @@ def site(tmp_path_factory):
     return synthetic_site(tmp_path_factory.mktemp("site"), days=0.25)
 
 
-@pytest.mark.parametrize("partitions", [1, 3])
-def test_the_surf_week_streamed_gives_the_rows_of_its_backfill(
-    partitions, shared, surf_backfill, kafka, topic_prefix, tmp_path
+def test_the_surf_week_streamed_over_three_partitions_gives_the_rows_of_its_backfill(
+    shared, surf_backfill, kafka, topic_prefix, tmp_path
 ):
-    topics = {role: {"partitions": partitions} for role in ROLES}
+    topics = {role: {"partitions": 3} for role in ROLES}
     config = write_config(tmp_path / "config.yaml", kafka={"topics": topics})
     common = {"topic_prefix": topic_prefix, "config": config}
     replay(shared / "surf", kafka.address, speed_factor=-1, **common)

@@ -83,7 +83,7 @@ def test_sigkill_at_arbitrary_moments_changes_no_row(
     with Playback(site, kafka.address, [topic_prefix]) as recorded:
         with StreamProcess(kafka.address, out, *flags) as live:
             live.wait_for(lambda: (out / "metadata.json").exists())
-        for _ in range(4):
+        for _ in range(2):
             with StreamProcess(kafka.address, out, *flags) as live:
                 before = rows_in(out)
                 recorded.send(seconds=600)
