@@ -77,6 +77,8 @@ def _row(columns: tuple[str, ...], cells: list[str]) -> dict[str, str]:
     row = dict(zip(columns, cells, strict=False))
     if not _NODE.fullmatch(row["NODELIST"]):
         raise ValueError(f"{row['NODELIST'][:60]!r} is not a node's name")
+    if not row["PARTITION"]:
+        raise ValueError(f"{row['NODELIST'][:60]!r} has no partition")
     return row
 
 
@@ -103,7 +105,7 @@ def _grouped(hardware: dict[str, Hardware], partitions: dict[str, set[str]]) -> 
     members = defaultdict(list)
     for node, own in hardware.items():
         alike = own._replace(memory_mib=round(own.memory_mib / 4096))
-        members[alike, tuple(sorted(partitions[node] - {""}))].append(node)
+        members[alike, tuple(sorted(partitions[node]))].append(node)
     groups = [
         SinfoGroup(host_list(nodes), [*served], min(map(hardware.__getitem__, nodes)))
         for (_, served), nodes in members.items()
