@@ -9,14 +9,16 @@ from pytest import approx
 
 from shadowatt.formats.run.bill import bill
 from shadowatt.models import Arrivals, Site, SiteChange
-from shadowatt.models.inputs.tables import with_column
+from shadowatt.models.inputs.records import Job
+from shadowatt.models.inputs.tables import jobs_from_records, with_column
 from shadowatt.models.outputs import results
 from shadowatt.models.site.carbon import CarbonTrace
 from shadowatt.models.site.price import PriceTrace
 from shadowatt.models.twin.twin import Twin
+from shadowatt.models.units import to_iso, to_ms
 from shadowatt.models.windowing.windows import WindowCloser
 from shadowatt.pipelines.jobs.options import resolve_settings
-from support.bills import billed, stored_run
+from support.bills import billed, played_with, stored_run
 from support.workloads import (
     T0,
     Played,
@@ -200,3 +202,34 @@ def test_a_counter_that_is_read_once_a_day_gives_the_total(tmp_path):
     read = readings([0, 24 * HOUR, 48 * HOUR], [np.nan, 500, 700], averaged=True)
     run = stored_run(play(PAIR, tasks(job(0, 48, 4, "ann")), read, sample_seconds=300), tmp_path)
     assert billed(run) == approx({"ann": 14.4, "(idle)": 4.8, "(overhead)": 9.6})
+
+
+def test_job_events_give_one_row_with_what_the_last_of_them_said():
+    def event(at, state, **more):
+        times = {"submit": to_iso(T0), "start": to_iso(ms(60))}
+        return ms(at), Job(
+            id="41", state=state, user="ann", nodes="n[1-2]", node_count=2, cpus=8, **times, **more
+        )
+
+    ended = event(1300, "TIMEOUT", end=to_iso(ms(1260)), consumed_joules=9e5)
+    events = {"jobs": jobs_from_records([event(70, "RUNNING"), event(700, "RUNNING"), ended])}
+    played = played_with(events, PAIR, None)
+    (row,) = played.table(results.JOB_RUNS).to_pylist()
+    assert [row[name] for name in ("job_id", "nodes", "state", "basis")] == [
+        "41",
+        "n[1-2]",
+        "TIMEOUT",
+        "slurm",
+    ]
+    assert (to_ms(row["start"]), to_ms(row["end"]), row["energy_kwh"]) == (ms(60), ms(1260), approx(0.25))
+    assert_same_tables(played_with(events, PAIR, None, heartbeats=[300, 900, 1200, 1500]), played, BOOKS[:2])
+
+
+def test_hosts_keep_their_meters_when_the_topology_changes(tmp_path):
+    times = np.arange(0, HOUR + 1, 300)
+    sites = [SiteChange(Site(PAIR)), SiteChange(Site(topology(host(names="n[0-2]"))), ms(1800))]
+    read = node_readings(times, ["n1", "n2"], [[400, 120]] * 13)
+    arrivals = Arrivals(0, tasks(job(0, 1, 4, "ann")), read, sites=sites, first_ms=T0, final=True)
+    spec, played = resolve_settings(calibration="off").twin_spec(), Played()
+    played.add(Twin(spec).step(WindowCloser(spec).step(arrivals)).rows)
+    assert billed(stored_run(played, tmp_path)) == approx({"ann": 0.4, "(idle)": 0.17, "(overhead)": 0})
