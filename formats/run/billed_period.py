@@ -60,7 +60,10 @@ def _inside(rows: pa.Table, begin_ms: int, end_ms: int) -> tuple[pa.Table, Amoun
     shares = (last_ms.clip(begin_ms, end_ms) - first_ms.clip(begin_ms, end_ms)) / (last_ms - first_ms)
     if not shares.all():
         rows, shares = rows.filter(shares > 0), shares[shares > 0]
-    return rows, {name: values * shares for name, values in amounts_of(rows).items()}, shares
+    amounts = amounts_of(rows)
+    if (shares < 1).any():
+        amounts = {name: values * shares for name, values in amounts.items()}
+    return rows, amounts, shares
 
 
 def _follow_rates(

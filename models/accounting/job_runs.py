@@ -15,7 +15,7 @@ from ..simulator.layout import COMPLETED, NEVER
 from ..site.hostlist import compress
 from ..units import JOULES_PER_KWH
 from .sums import amounts_of, codes_of, extreme, whole
-from .usage import OWNERS, USAGE, merged, owners_of, pc
+from .usage import OWNERS, USAGE, keys_of, merged, owners_of, pc
 
 # Slurm's counters wrap, and some count one socket. So far from the model, its figure is no job's energy.
 SLURM_FACTOR = 50
@@ -110,7 +110,7 @@ class JobRuns:
             basis=pa.array(bases, mask=bases == ""),
         )
         if by_slurm.any():
-            runs = jobs["run"].filter(by_slurm)
+            runs = keys_of(jobs["run"].filter(by_slurm))
             collector.add(
                 results.SLURM_SCALES, timestamp=finish_ms[by_slurm], run=runs, scale=scales[by_slurm]
             )

@@ -19,10 +19,9 @@ from .meter_log import Levels, MeterLog
 from .site_minutes import site_minutes
 from .stretch import Stretch
 from .sums import whole
-from .usage import USAGE, merged
+from .usage import USAGE, as_stored, merged
 
 _MOST_WAITING_CELLS = 1_000_000  # Of hosts and readings, before they are settled within a span.
-_PUBLIC = results.SCHEMAS[results.JOB_HOURS].names
 
 
 @stored
@@ -59,7 +58,7 @@ class Ledger:
             self.runs.close(recorded, self.settled_ms, collector)
 
     def latest(self) -> dict[str, pa.Table]:
-        return {results.OPEN_HOUR: self.open_hour.select(_PUBLIC)}
+        return {results.OPEN_HOUR: as_stored(self.open_hour)}
 
     def totals(self) -> dict[str, Any]:
         runs = {"bases": dict(sorted(self.runs.bases.items())), "slurm_ignored": self.runs.slurm_ignored}
@@ -132,8 +131,6 @@ class Ledger:
     def _close_hours(self, until_ms: int, collector: RowCollector) -> None:
         is_over = whole(self.open_hour["timestamp"]) <= until_ms
         if is_over.any():
-            rows = self.open_hour.filter(is_over).select(_PUBLIC)
-            collector.extend(
-                results.JOB_HOURS, rows.sort_by([("timestamp", "ascending"), ("run", "ascending")])
-            )
+            rows = self.open_hour.filter(is_over).sort_by([("timestamp", "ascending"), ("run", "ascending")])
+            collector.extend(results.JOB_HOURS, as_stored(rows))
             self.open_hour = self.open_hour.filter(~is_over)

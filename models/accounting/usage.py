@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
+from numpy.typing import NDArray
 
 from ..inputs.tables import table_of
 from ..outputs import results
@@ -13,8 +14,12 @@ from .sums import amounts_of, codes_of, extreme, summed, whole
 pc: Any = pyarrow.compute
 
 OWNERS = ("run", "job_id", "user", "account", "partition")
-# `shared_s` is the time for which a node may have had another job too.
-USAGE = results.SCHEMAS[results.JOB_HOURS].append(pa.field("shared_s", pa.float64()))
+_STORED = results.SCHEMAS[results.JOB_HOURS]
+# Here `run` is text. `shared_s` is the time for which a node may have had another job too.
+USAGE = _STORED.set(_STORED.get_field_index("run"), pa.field("run", pa.string())).append(
+    pa.field("shared_s", pa.float64())
+)
+_HASH_FACTOR = 0x9E3779B97F4A7C15
 
 
 def owners_of(labels: pa.Table, release_ms: Any) -> dict[str, Any]:
@@ -44,3 +49,14 @@ def merged(usage: pa.Table, by_hour: bool) -> pa.Table:
         end=extreme(np.maximum, whole(usage["end"]), codes, size),
         **summed(amounts_of(usage), codes, size),
     )
+
+
+def as_stored(usage: pa.Table) -> pa.Table:
+    return table_of(_STORED, **{name: usage[name] for name in _STORED.names} | {"run": keys_of(usage["run"])})
+
+
+def keys_of(runs: pa.ChunkedArray) -> NDArray[np.int64]:
+    """A hash of each run's name. A bill joins these several times as fast as it would the names."""
+    codes = np.array(runs.cast(pa.binary()).to_pylist(), bytes)
+    letters = codes.view(np.uint8).reshape(len(codes), codes.itemsize)
+    return (letters @ np.full(codes.itemsize, _HASH_FACTOR, np.uint64).cumprod()).view(np.int64)

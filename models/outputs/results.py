@@ -78,7 +78,7 @@ _FORECAST = _schema(
 CHARGES = ("energy_kwh", "facility_kwh", "carbon_kg", "cost", "unpriced_kwh")
 _OWNERS = dict.fromkeys(["job_id", "user", "account", "partition"], _TEXT)
 _USE = dict.fromkeys(["core_hours", "gpu_hours", *CHARGES, "metered_kwh", "idle_gpu_kwh"], _REAL)
-_JOB_HOURS = _schema(timestamp=_TIME, start=_TIME, end=_TIME, run=_TEXT, **_OWNERS, **_USE)
+_JOB_HOURS = _schema(timestamp=_TIME, start=_TIME, end=_TIME, run=_WHOLE, **_OWNERS, **_USE)
 
 SCHEMAS = {
     SAMPLES: _schema(
@@ -180,7 +180,7 @@ SCHEMAS = {
         start=_TIME,
         **dict.fromkeys([*CHARGES, "metered_kwh", *(f"hosts_{name}" for name in CHARGES)], _REAL),
     ),
-    SLURM_SCALES: _schema(timestamp=_TIME, run=_TEXT, scale=_REAL),
+    SLURM_SCALES: _schema(timestamp=_TIME, run=_WHOLE, scale=_REAL),
 }
 LATEST_TABLES = (RUNNING_TASKS, NODES, IDLE_TAIL, PLAUSIBLE_CURVES, LATEST_FORECAST, OPEN_HOUR)
 SCENARIO_TABLES = (SAMPLES, CLUSTERS, SERVICE, ENDED_TASKS)
