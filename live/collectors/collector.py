@@ -19,6 +19,7 @@ from .meters import Meters, check_queries
 from .slurm import PAGE_SECONDS, SlurmCollector
 
 _SLOW_SECONDS = 10
+_RECENT_SECONDS = 600
 _AGE = re.compile(r"(?:now\s*)?-?\s*(\d{1,9}(?:\.\d+)?)\s*(m|min|minutes?|h|hours?|d|days?|w|weeks?)")
 _AGE_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -35,6 +36,9 @@ class Position(NamedTuple):
 
     heartbeat_s: int  # Every job event before this time has been sent.
     reading_s: int  # And every reading before this one.
+    # Jobs that ended before this are history, whose measured load is told with their start. Any other job's
+    # is told at its end, so that the rows do not depend on when a collector was stopped.
+    history_s: int = 0
 
 
 def checked(settings: Settings, warn: Callable[[str], None]) -> Settings:
@@ -78,7 +82,7 @@ def beginning(settings: Settings, now: float) -> Position:
         raise InputError(
             f"--end is not after the run's beginning, {to_iso(begin_s * SECOND_MS)}; give --since"
         )
-    return Position(begin_s, begin_s)
+    return Position(begin_s, begin_s, int(now) if text or now - begin_s > _RECENT_SECONDS else 0)
 
 
 class Collector:
@@ -93,7 +97,9 @@ class Collector:
         slurm: SlurmCollector | None = None,
     ) -> None:
         collect, end = settings.collect, settings.services.simulator.end
-        self._slurm = slurm or (SlurmCollector(position.heartbeat_s, warn) if collect.scheduler else None)
+        self._slurm = slurm or (
+            SlurmCollector(position.heartbeat_s, position.history_s, warn) if collect.scheduler else None
+        )
         self._meters = Meters(settings, position.reading_s, warn) if collect.queries else None
         self._clock, self._poll_seconds = clock, collect.poll_seconds
         self._end_s = -(-to_ms(end) // SECOND_MS) if end else None

@@ -87,7 +87,7 @@ class Measure:
         """Series of one part, as after an exporter's restart, are averaged. The parts are then joined."""
         nodes = self._nodes_of(found)
         kept = [row for row, node in enumerate(nodes) if node is not None]
-        names, owners = np.unique([nodes[row] for row in kept], return_inverse=True)
+        names, owners = np.unique(np.array([nodes[row] for row in kept], str), return_inverse=True)
         if len(names) == len(kept):
             values = values[np.array(kept, int)[np.argsort(owners)]]
         else:
@@ -112,7 +112,7 @@ class Measure:
     def _joined(self, parts: Floats, owners: NDArray[np.intp], found: Sequence[Series]) -> Floats:
         counts = np.bincount(owners)
         if counts.max() > 1 and not (self.is_counter or self.name.startswith("gpu")):
-            one, other, *_ = (found[row].labels for row in np.flatnonzero(owners == counts.argmax()))
+            one, other, *_ = (found[row].labels for row in np.flatnonzero(owners == counts.argmax()).tolist())
             label = min(key for key, _ in one.items() ^ other.items() if not _REPORTER.fullmatch(key))
             self._warn(
                 f"{self.flag}: a node's series that differ in the label {label!r} are "

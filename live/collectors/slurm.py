@@ -38,7 +38,7 @@ class _Lines:
 
 class SlurmCollector:
     def __init__(
-        self, begin_s: int, warn: Callable[[str], None], commands: SlurmCommands | None = None
+        self, begin_s: int, history_s: int, warn: Callable[[str], None], commands: SlurmCommands | None = None
     ) -> None:
         self._commands, self._warn = commands or SlurmCommands(), warn
         self._tracker = JobTracker(begin_s, warn)
@@ -49,7 +49,7 @@ class SlurmCollector:
         )
         self._queue: dict[str, SlurmJob] = {}  # By id, from the latest look.
         self._told: dict[str, SlurmJob] = {}  # The same, as far as the tracker has it.
-        self._launch_s = self._queue_s = self._told_s = 0
+        self._history_s, self._queue_s, self._told_s = history_s, 0, 0
         self._asked_s = begin_s
         self._settled_at: float | None = 0.0  # None while the database is away.
         self._has_records, self._sees_all = True, True
@@ -66,10 +66,10 @@ class SlurmCollector:
 
     def poll(self, now: float) -> None:
         """Raises Away. The queue is followed meanwhile, even if the database is not."""
-        if not self._launch_s:
+        if not self._queue_s:
             self._read_configuration()
         self._queue = {job.id: job for job in self._queue_lines.jobs(self._commands.queue())}
-        self._launch_s, self._queue_s = self._launch_s or int(now), int(now)
+        self._queue_s = int(now)
         self.catch_up(now)
 
     def catch_up(self, now: float) -> None:
@@ -112,7 +112,12 @@ class SlurmCollector:
         jobs = sorted((job for job in jobs if not self._tracker.is_told(job)), key=_in_turn)
         used = usages(self._commands.steps(sorted({job.number for job in jobs if job.has_ended})))
         jobs = [used[job.run].of(job) if job.has_ended and job.run in used else job for job in jobs]
-        self._tracker.see_records(jobs, self._is_queued, self._launch_s)
+        self._tracker.see_records(map(self._with_limit, jobs), self._is_queued, self._history_s)
+
+    def _with_limit(self, job: SlurmJob) -> SlurmJob:
+        """sacct may only say that the limit is the partition's."""
+        queued = self._queue.get(job.id)
+        return job._replace(time_limit_s=queued.time_limit_s) if queued and not job.time_limit_s else job
 
     def _compare_users(self, records: list[SlurmJob], end_s: int) -> None:
         """slurmdbd has a PrivateData of its own, which no command shows to a plain user."""

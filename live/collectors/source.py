@@ -51,7 +51,8 @@ class _Collecting:
         # Readings up to the heartbeat were asked for, even if there were none.
         reading_s = max(power.offset, workload.offset) if workload.offset or power.offset else heartbeat_s
         self._warnings: deque[str] = deque(maxlen=20)
-        self._collector = Collector(source.settings, Position(heartbeat_s, reading_s), self._warnings.append)
+        position = Position(heartbeat_s, reading_s, source.beginning.history_s)
+        self._collector = Collector(source.settings, position, self._warnings.append)
         self._steps: Queue[list[Message] | Exception] = Queue(maxsize=1)
         self._closed = threading.Event()
         threading.Thread(target=self._keep_collecting, daemon=True).start()

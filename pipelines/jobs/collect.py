@@ -27,9 +27,11 @@ def collect(bootstrap_servers: str, *, topic_prefix: str = "", config: Config = 
     settings, prefix = checked(resolve_settings(config, **options), log.warning), checked_prefix(topic_prefix)
     broker, begin = Broker(bootstrap_servers, settings.kafka), beginning(settings, time.time())
     broker.create_topics(settings.kafka.topic(role, prefix) for role in ROLES)
+    history_s = 0 if collected.position_on(broker, prefix) else begin.history_s
     while True:
         try:
-            return _send(settings, broker, prefix, collected.position_on(broker, prefix) or begin)
+            position = collected.position_on(broker, prefix) or begin
+            return _send(settings, broker, prefix, position._replace(history_s=history_s))
         except Unreachable as error:  # What the broker did take is then read back from it.
             log.warning("waiting: %s", error)
             time.sleep(CONNECT_SECONDS)

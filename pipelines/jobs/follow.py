@@ -61,11 +61,14 @@ def follow(
     for warning in site.findings.warnings:
         log.warning("%s", warning)
     earlier = site.check_folder(settings, LOCAL, overwrite)
-    began = earlier.metadata["stream"]["since_ms"] // SECOND_MS if earlier else None
-    begin = Position(began, began) if began else beginning(settings, time.time())
-    if began and settings.collect.since:
-        log.info("the run began at %s, and goes on; --since is for a new one", to_iso(began * SECOND_MS))
-    origin = {"bootstrap_servers": None, "since_ms": begin.heartbeat_s * SECOND_MS}
+    begin = (
+        Position(**earlier.metadata["stream"]["beginning"]) if earlier else beginning(settings, time.time())
+    )
+    if earlier and settings.collect.since:
+        log.info(
+            "the run began at %s and goes on; --since is for a new one", to_iso(begin.heartbeat_s * SECOND_MS)
+        )
+    origin = {"bootstrap_servers": None, "beginning": begin._asdict()}
     planned = checked_sites([site], settings, overwrite)
     with ExitStack() as running:
         page = None if port is None else running.enter_context(PageServer(host, port, anonymous_read))

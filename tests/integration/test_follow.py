@@ -20,7 +20,7 @@ import pytest
 from shadowatt.formats.run.reader import Run
 from shadowatt.models.outputs import results
 from shadowatt.models.units import to_datetime, to_iso
-from shadowatt.pipelines import backfill, stream
+from shadowatt.pipelines import backfill, follow, stream
 from support.cli import shadowatt
 from support.cluster import POWER, exporter, running_prometheus
 from support.live import PATIENCE_SECONDS, Process, wait_for
@@ -29,6 +29,7 @@ from support.workloads import assert_same_tables
 
 SECONDS, STEP = 120, 5
 FINE = {"window_minutes": 1, "sample_seconds": STEP}
+QUESTION = {"name": "thrifty", "set": {"cpuPowerModel.idlePower": 100}}
 # The user's own choices must change nothing.
 HABITS = {"SQUEUE_USERS": "nobody", "SQUEUE_FORMAT": "%j", "SACCT_FORMAT": "jobname", "TZ": "Asia/Tokyo"}
 
@@ -56,11 +57,19 @@ def story(slurm, prometheus, kafka, tmp_path_factory):
     folder = tmp_path_factory.mktemp("follow")
     assert shadowatt("init", folder, "--from-slurm").status == 0
     seen = SimpleNamespace(folder=folder, topology=folder / "topology.json", waits=[])
-    early = submit(slurm, 50, "-A", "biology", "-w", "c03", "-n", "4")
+    early = submit(slurm, 900, "-A", "biology", "-w", "c03", "-n", "4")
     wait_for(lambda: slurm.run("squeue", "-h", "-t", "R", "-j", early))
+    seen.asking = {"prometheus": prometheus.url, "power_query": POWER, "step_seconds": STEP}
+    # Whatever has to be compiled is compiled now, and not while the story goes on without the twins.
+    moment = {
+        "since": "1m",
+        "end": to_iso(1000 * int(time.time() + 8)),
+        "scenarios": [QUESTION],
+        "poll_seconds": 1,
+    }
+    follow(folder / "warm", topology=seen.topology, load_query="busy", **FINE, **seen.asking, **moment)
     seen.begin = begin = int(time.time()) // STEP * STEP + 2 * STEP
     seen.span = {"start": to_iso(1000 * begin), "end": to_iso(1000 * (begin + SECONDS))}
-    seen.asking = {"prometheus": prometheus.url, "power_query": POWER, "step_seconds": STEP}
     asking = flags(**seen.asking, **seen.span, poll_seconds=2, lag_seconds=3)
     following = ["follow", *asking, *flags(**FINE, topology=seen.topology, forecast_hours=0), "--out"]
     commands = {
@@ -83,13 +92,15 @@ def story(slurm, prometheus, kafka, tmp_path_factory):
         until(begin + 2)
         seen.cancelled = submit(slurm, 600, "-A", "physics", "-w", "c[01-02]", "--exclusive", "-J", "a|b\nc")
         submit(slurm, 4, "-A", "biology", "--array=1-3%2", "-w", "c03")
+        requeued = submit(slurm, 600, "-p", "gpu")
         submit(slurm, 3, "-p", "gpu", "--gres=gpu:1")
         submit(slurm, 6, "-w", "c03", ":", "-p", "gpu")
         live["whole"].wait_for_status(lambda status: status.state == "following")
         live["killed"].wait_for_status(lambda status: status.state == "following")
         seen.page = visit(live["killed"], folder / "killed")
         until(begin + 30)
-        slurm.run("scancel", seen.cancelled)
+        slurm.run("scancel", seen.cancelled, early)
+        slurm.run("scontrol", "requeuehold", requeued)
         slurm.stop("slurmdbd")
         submit(slurm, 3, "-w", "c03")
         away("sacct")
@@ -112,17 +123,16 @@ def story(slurm, prometheus, kafka, tmp_path_factory):
 def visit(live, out):
     url, path = re.search(r"Dashboard +(\S+)\nToken +in (\S+);", live.output).groups()
     owner = {"Authorization": f"Bearer {Path(path).read_text().strip()}"}
-    question = {"name": "fewer", "set": {"cpuPowerModel.idlePower": 100}}
     slow = {"timeout": PATIENCE_SECONDS}
     return {
         "modes": [stat.S_IMODE(os.stat(each).st_mode) for each in (out, path)],
         "stranger": [
             httpx.get(f"{url}/metrics", **slow).status_code,
-            httpx.post(f"{url}/api/scenarios", json=question, **slow).status_code,
+            httpx.post(f"{url}/api/scenarios", json=QUESTION, **slow).status_code,
         ],
         "owner": [
             httpx.get(f"{url}/metrics", headers=owner, **slow).status_code,
-            httpx.post(f"{url}/api/scenarios", json=question, headers=owner, **slow).status_code,
+            httpx.post(f"{url}/api/scenarios", json=QUESTION, headers=owner, **slow).status_code,
         ],
     }
 
@@ -145,7 +155,7 @@ def test_every_job_is_there_once_as_sacct_has_it(twin, story, slurm):
         "env",
         "SLURM_TIME_FORMAT=%s",
         "sacct",
-        "-aXnP",
+        "-aXDnP",
         "-S",
         "now-1hour",
         "-o",
@@ -154,14 +164,14 @@ def test_every_job_is_there_once_as_sacct_has_it(twin, story, slurm):
     expected = [
         (name, account, nodes, to_datetime(1000 * int(start)), to_datetime(1000 * int(end)), state.split()[0])
         for name, account, nodes, start, end, state in (line.split("|") for line in listed.splitlines())
-        if int(start) < story.begin + SECONDS
+        if start.isdecimal() and int(start) < story.begin + SECONDS
     ]
     rows = getattr(story, twin).table(
         results.JOB_RUNS, ["job_id", "account", "nodes", "start", "end", "state"]
     )
 
     assert sorted(tuple(row.values()) for row in rows.to_pylist()) == sorted(expected)
-    assert len(expected) == 10
+    assert len(expected) == 11
 
 
 def test_the_cancelled_job_stops_drawing_power(story):
@@ -192,7 +202,7 @@ def test_the_status_says_when_slurm_or_prometheus_is_away(story):
 
 def test_the_page_and_the_folder_are_the_owners_and_a_form_works_without_kafka(story):
     assert story.page == {"modes": [0o700, 0o600], "stranger": [401, 401], "owner": [200, 202]}
-    assert story.killed.summary["scenarios"]["fewer"]["difference"]["energy_kwh"] < 0
+    assert story.killed.summary["scenarios"]["thrifty"]["difference"]["energy_kwh"] < 0
 
 
 def test_collect_and_stream_give_the_rows_of_follow(story, kafka):
@@ -215,7 +225,7 @@ def test_collect_and_stream_give_the_rows_of_follow(story, kafka):
 def test_a_backfill_from_sacct_and_prometheus_agrees_on_the_energy(story, slurm):
     log = story.folder / "sacct.txt"
     fields = "JobID,User,Account,Partition,Submit,Start,End,ElapsedRaw,NodeList,State,TotalCPU,AllocTRES"
-    log.write_text(slurm.run("env", "TZ=UTC", "sacct", "-aP", "-S", "now-1hour", "-o", fields))
+    log.write_text(slurm.run("env", "TZ=UTC", "sacct", "-aDP", "-S", "now-1hour", "-o", fields))
     options = {"topology": story.topology, "load_query": "busy", **FINE, **story.asking, **story.span}
 
     run = backfill(log, story.folder / "backfilled", **options)
@@ -224,17 +234,20 @@ def test_a_backfill_from_sacct_and_prometheus_agrees_on_the_energy(story, slurm)
         assert run.summary[key] == pytest.approx(story.whole.summary[key], rel=0.01)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/follow.md"])
-def test_the_manuals_commands_catch_up_and_serve_the_page(page, story, prometheus, tmp_path, monkeypatch):
-    text = (ROOT / page).read_text().replace("\\\n", "").replace("http://prometheus:9090", prometheus.url)
-    init, follow = (
-        re.search(rf"(?m)^shadowatt ({name} [^#\n]*)", text)[1].split() for name in ("init", "follow")
-    )
+def first_commands(page):
+    text = (ROOT / page).read_text().replace("\\\n", "")
+    return [re.search(rf"(?m)^shadowatt ({name} .*)", text)[1].split() for name in ("init", "follow")]
+
+
+def test_the_manuals_commands_catch_up_and_serve_the_page(story, prometheus, tmp_path, monkeypatch):
+    init, following = first_commands("README.md")
+    assert first_commands("docs/follow.md") == [init, following]
+    following[following.index("--prometheus") + 1] = prometheus.url
     monkeypatch.chdir(tmp_path)
 
     assert shadowatt(*init).status == 0
     (tmp_path / "runs").mkdir()
-    with Process(tmp_path / "runs/live", *follow, "--port=0", "--since=11m") as live:
+    with Process(tmp_path / "runs/live", *following, "--port=0", "--since=11m") as live:
         live.wait_for_windows(2)
         assert live.end(signal.SIGTERM) == 0, live.output
 

@@ -85,10 +85,10 @@ class Cluster(SlurmCommands):
         for run in (run for run in self.all if str(run.id) in numbers):
             yield f"{run.id}|{run.state}|{T0 + run.start}|{run.end - run.start}|0:{run.end - run.start}|0|"
 
-    def follow(self, polls, begin=0):
+    def follow(self, polls, begin=0, history=0):
         """The messages, as `(time, job)`. A heartbeat has no job."""
         warn, position = self.warnings.add, Position(T0 + begin, T0 + begin)
-        slurm = SlurmCollector(T0 + begin, warn, self)
+        slurm = SlurmCollector(T0 + begin, T0 + history, warn, self)
         collector, sent = Collector(Settings(), position, warn, lambda: T0 + self.now, slurm), []
         for poll in polls:
             self.now, self.away = poll if isinstance(poll, tuple) else (poll, ())
@@ -147,7 +147,7 @@ def test_each_run_starts_and_ends_on_time_through_outages_and_a_restart(runs, ga
         ]
         *earlier, (ended, last) = own
         assert (last["state"], at(last["end"])) == (run.state, run.end)
-        assert {job["state"] for _, job in earlier} == {"RUNNING"}
+        assert {(job["state"], job.get("cpu_load")) for _, job in earlier} == {("RUNNING", None)}
         # A run that was requeued unseen is known to the database alone, and so is as late as that is.
         if not (lag and run.state == "REQUEUED"):
             assert (earlier[0][0], ended) == (max(run.start, 0), run.end)
@@ -156,7 +156,7 @@ def test_each_run_starts_and_ends_on_time_through_outages_and_a_restart(runs, ga
 def test_the_past_comes_page_by_page_with_each_jobs_load_and_a_long_job_is_repeated():
     cluster = Cluster([Run(1, -50, -10, 2 * DAY + 5), Run(2, 100, 200, 200 + 3 * HOUR, limit="2:00:00")])
 
-    sent = [(time, job) for time, job in cluster.follow([3 * DAY]) if job]
+    sent = [(time, job) for time, job in cluster.follow([3 * DAY], history=3 * DAY) if job]
 
     assert story(each for each in sent if each[1]["id"] == "1") == [
         *[(0, "RUNNING"), (DAY, "RUNNING"), (2 * DAY, "RUNNING")],
