@@ -11,7 +11,7 @@ from ...config.inputs import InputSettings
 from ...models.errors import InputError
 from ...models.inputs.tables import FACILITY, table_of
 from ...models.units import HOUR_MS
-from ..parsing.findings import Findings, listed
+from ..parsing.findings import Findings, counted, listed
 from ..parsing.numbers import looks_numeric, numbers, units_beside
 from ..parsing.series import time_column, time_columns, timed_rows
 from ..parsing.source_table import Column, SourceTable, key, pc, words
@@ -101,6 +101,10 @@ def _read_weather(source: Source, inputs: InputSettings, origin_ms: int, finding
     )
     celsius = np.where(wild, np.nan, celsius)[rows.timed]
     known = ~np.isnan(celsius)
+    if not known.all():
+        findings.notes.append(
+            f"{source}: the last temperature holds through {counted((~known).sum(), 'empty row')}"
+        )
     return table_of(FACILITY, time_ms=rows.times_ms[known], outside_c=celsius[known])
 
 

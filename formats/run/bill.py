@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 
 from ...models.accounting.sums import codes_of, summed
@@ -15,8 +16,10 @@ from ...models.outputs.results import CHARGES
 from ...models.units import to_datetime, to_iso, to_ms
 from ..parsing.times import parse_time
 from . import bill_caveats
-from .billed_period import Amounts, BilledPeriod, pc
+from .billed_period import Amounts, BilledPeriod
 from .reader import Run
+
+pc: Any = pyarrow.compute
 
 Grouping = Literal["user", "account", "partition", "job"]
 IdleRule = Literal["separate", "share"]

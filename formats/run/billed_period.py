@@ -1,7 +1,6 @@
 """The rows of a run's books that lie in a period, cut at its edges."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +12,6 @@ from ...models.outputs import results
 from ...models.outputs.results import CHARGES
 from ...models.units import HOUR_MS
 from .reader import Run
-
-pc: Any = pyarrow.compute
 
 Amounts = dict[str, NDArray[np.float64]]
 USE = ("core_hours", "gpu_hours", *CHARGES, "metered_kwh", "idle_gpu_kwh")
@@ -37,9 +34,7 @@ class BilledPeriod:
         minutes = run.table(results.SITE_MINUTES, None, *bounds_ms)
         hours, jobs, shares = _inside(hours, begin_ms, end_ms)
         _follow_rates(hours, jobs, np.flatnonzero(shares < 1), minutes, begin_ms, end_ms)
-        scales = np.full(len(hours), np.nan)
-        if len(slurm):
-            scales = slurm["scale"].take(pc.index_in(hours["run"], slurm["run"])).to_numpy()
+        scales = _scales_of(hours["run"].to_numpy(), slurm) if len(slurm) else np.full(len(hours), np.nan)
         minutes, site, _ = _inside(minutes.append_column("end", minutes["timestamp"]), begin_ms, end_ms)
         site = summed(site, np.zeros(len(minutes), np.int64), 1)
         return cls(hours[owner], jobs, scales, site, bool((shares < 1).any()))
@@ -52,6 +47,15 @@ def _job_hours(run: Run, columns: list[str], first_ms: int, last_ms: int) -> pa.
     hours_ms = whole(latest["timestamp"])
     is_new = hours_ms > whole(closed["timestamp"][-1:]).max(initial=first_ms - 1)
     return pa.concat_tables([closed, latest.filter(is_new & (hours_ms <= last_ms))])
+
+
+def _scales_of(runs: NDArray[np.int64], slurm: pa.Table) -> NDArray[np.float64]:
+    """Both sides are sorted first, which is several times as fast as a hash table that outgrows the cache."""
+    known, scales = slurm["run"].to_numpy(), slurm["scale"].to_numpy()
+    order, asked = np.argsort(known), np.argsort(runs)
+    rows = np.empty(len(runs), np.intp)
+    rows[asked] = order[np.searchsorted(known[order][:-1], runs[asked])]
+    return np.where(known[rows] == runs, scales[rows], np.nan)
 
 
 def _inside(rows: pa.Table, begin_ms: int, end_ms: int) -> tuple[pa.Table, Amounts, NDArray[np.float64]]:

@@ -6,6 +6,8 @@ A segment is named for its first row and holds a fixed number of them. Only the 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -25,6 +27,7 @@ _OTHER_SEGMENT_ROWS = {
     results.JOB_RUNS: 4_096,
     results.SITE_MINUTES: 4_096,
 }
+_READERS = 2
 _NAME = re.compile(r"\d{12}\.parquet")
 
 
@@ -112,7 +115,8 @@ class Segments:
             paths = paths[: bisect_right(paths, end_ms, 1, key=self._first_ms)]
         table = self._joined(paths, list(dict.fromkeys([*names, "timestamp"])))
         times_ms = table["timestamp"].cast(pa.int64()).to_numpy()
-        return table.select(names).filter(times_ms == times_ms.clip(begin_ms, end_ms))
+        inside = times_ms == times_ms.clip(begin_ms, end_ms)
+        return table.select(names) if inside.all() else table.select(names).filter(inside)
 
     def _paths(self) -> list[str]:
         names = [*filter(_NAME.fullmatch, self._storage.names(self._folder))]
@@ -124,7 +128,8 @@ class Segments:
         return read_parquet(path, self._storage, self._schema, columns)
 
     def _joined(self, paths: list[str], columns: list[str]) -> pa.Table:
-        parts = [self._load(path, columns) for path in paths]
+        with ThreadPoolExecutor(_READERS) as pool:
+            parts = list(pool.map(partial(self._load, columns=columns), paths))
         return pa.concat_tables(parts) if parts else self._schema.empty_table().select(columns)
 
     def _first_ms(self, path: str) -> int:

@@ -89,3 +89,20 @@ def test_the_manuals_example_prints_the_table_that_it_shows(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     shown = re.search(r"```text\n(account .*?)```", (ROOT / "docs" / "bills.md").read_text(), re.DOTALL)[1]
     assert shown in follow("docs/bills.md")[-1]
+
+
+def test_the_facility_and_the_weather_come_from_files(tmp_path):
+    hours = [f"2025-03-31T22:{minute:02}:00" for minute in range(0, 60, 5)]
+    files = {
+        "sacct.txt": LOG,
+        "building.csv": "time,cooling_kw,facility_kw,temp_f\n" + "".join(f"{t},0.2,0.6,50\n" for t in hours),
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    site, both = topology(host(names="n[1-2]")).as_written(), tmp_path / "building.csv"
+    options = {"facility_power": both, "weather": both, "price": "0.2 EUR/kWh", "end": "2025-03-31T23:00Z"}
+    run = backfill(tmp_path / "sacct.txt", tmp_path / "run", topology=site, **options)
+    assert run.samples["facility_power"].drop_null().to_numpy() == approx(600, rel=1e-4)
+    assert (run.summary["facility"]["readings"], run.summary["currency"]) == (10, "EUR")
+    assert any("in °F" in note for note in run.summary["notes"])
+    assert sum(bill(run, end="2025-03-31T22:55").table["cost"].to_pylist()) == approx(0.2 * 0.6 * 55 / 60)
