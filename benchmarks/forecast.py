@@ -48,7 +48,7 @@ def show_scores(name: str, inputs: Inputs) -> None:
     scores = scores_of(inputs)
     cells = [
         f"{s['mape']:.1f} / {s['mape_persistence']:.1f} = {s['mape'] / s['mape_persistence']:.3f}"
-        for s in map(scores.get, _HOURS)
+        for s in (scores[hours] for hours in _HOURS)
     ]
     held = [score["coverage"] for score in scores.values()]
     print(f"| {name} | {' | '.join(cells)} | {min(held):.0f} to {max(held):.0f} % |", flush=True)
@@ -56,7 +56,7 @@ def show_scores(name: str, inputs: Inputs) -> None:
 
 def metered_log(path: str, nodes: int, days: float | None = None) -> Inputs:
     """A log of one-core nodes at its recorded starts, under a meter of that schedule with 1 % of noise."""
-    settings = Settings().with_options(topology=_topology(nodes, 1), sample_seconds=300, queueing="backfill")
+    settings = Settings().with_options(topology=_topology(nodes, 1), sample_seconds=300, queueing="easy")
     inputs = load_inputs(path, settings)
     offsets, durations_ms, _ = fragments_of(inputs.tasks)
     starts_ms = inputs.tasks["release_ms"].to_numpy()[np.diff(offsets) > 0]

@@ -51,7 +51,7 @@ class JobMethods:
         runs, self.ended = np.concatenate([self.ended, runs_of(running, now_ms)]), np.zeros(0, RUN)
         self.lifetimes.add(runs, max(now_ms - HOUR_MS, self.start_ms), now_ms)
         busy_w = running["watts"].sum()
-        self.loaded_w = _KEPT * self.loaded_w + [_loaded_w(running).sum(), busy_w]
+        self.loaded_w = _KEPT * self.loaded_w + [running["loaded_w"].sum(), busy_w]
         drawn_w = self._drawn_w(running).sum()
         self.moments = _KEPT * self.moments + [1, drawn_w, power_w, drawn_w**2, drawn_w * power_w]
         seen = now_ms - leads_ms > self.start_ms + STEP_MS  # What a run begins with did not arrive then.
@@ -92,7 +92,7 @@ class JobMethods:
 
     def _drawn_w(self, running: Records) -> Floats:
         """Each task's watts, by its load against the usual one, which later tasks are taken to have."""
-        return _loaded_w(running) * min((self.loaded_w[1] + 1) / (self.loaded_w[0] + 1), 5)
+        return running["loaded_w"] * min((self.loaded_w[1] + 1) / (self.loaded_w[0] + 1), 5)
 
     def _line(self, capacity_w: float) -> tuple[float, float]:
         """Least squares, drawn towards the configured model's slope."""
@@ -100,10 +100,6 @@ class JobMethods:
         count, doubt = max(count, 1.0), (0.1 * capacity_w) ** 2
         slope = max((xy - x * y / count + doubt) / (xx - x * x / count + doubt), 0.0)
         return (y - slope * x) / count, slope
-
-
-def _loaded_w(running: Records) -> Floats:
-    return running["watts"] * np.sqrt(running["load"])  # A host's power rises fastest at low load.
 
 
 def _room_w(jobs: KnownJobs, taken_w: Floats) -> Floats:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from ..metering.recorded_block import RecordedBlock
 from ..simulator.hardware.fleet import Fleet
-from ..simulator.layout import CHANGED_USAGE, NEVER, STARTED
-from .steps import Floats, Ints
+from ..simulator.layout import CHANGED_GPU_LOAD, CHANGED_USAGE, NEVER, STARTED
+from .steps import Ints
+from .task_watts import TaskWatts
 
 # A user is a checksum of the name. It and the limit are 0 where there is none.
 RUN = np.dtype([("user", "i8"), ("limit_ms", "i8"), ("start_ms", "i8"), ("end_ms", "i8")])
@@ -22,7 +23,7 @@ REQUEST = np.dtype(
             (name, "i8")
             for name in ("user", "limit_ms", "queued_ms", "start_ms", "host", "job", "memory_mib")
         ),
-        *((name, "f8") for name in ("cores", "gpus", "watts", "load")),
+        *((name, "f8") for name in ("cores", "gpus", "watts", "loaded_w")),
         ("one_per_host", "?"),
         ("partition", "O"),
     ]
@@ -45,7 +46,10 @@ class KnownJobs:
 class BlockJobs:
     def __init__(self, block: RecordedBlock) -> None:
         self._block, self._fleet = block, block.trace.fleet
-        self._played, self._played_mhz = 0, block.trace.tasks["usage_mhz"].copy()
+        self._played = 0  # Of the events.
+        self._usage_mhz, self._gpu_load = (
+            block.trace.tasks[name].copy() for name in ("usage_mhz", "gpu_load")
+        )
 
     def ended(self, begin_ms: int, end_ms: int) -> Records:
         """The RUNs that ended in [begin, end)."""
@@ -59,9 +63,9 @@ class BlockJobs:
         live = (tasks["release_ms"] < now_ms) & (now_ms <= tasks["finish_ms"]) & ~tasks["empty"]
         started = tasks["start_ms"] < now_ms
         running, waiting = self._released[live & started], self._released[live & ~started]
-        running["watts"] = self._watts(running, self._core_w[running["host"]])
-        capacity_mhz = np.maximum(running["cores"] * self._core_mhz[running["host"]], 1e-9)
-        running["load"] = (self._usage_mhz(now_ms)[live & started] / capacity_mhz).clip(0, 1)
+        self._play_loads(now_ms)
+        loads = self._usage_mhz[live & started], self._gpu_load[live & started]
+        running["loaded_w"] = self._watts.at_load(running["host"], running["cores"], running["gpus"], *loads)
         names = self._job_names(self._block.labels).filter(live & ~started)
         unreleased = (held["queued_ms"].to_numpy() < now_ms) & (now_ms <= held["release_ms"].to_numpy())
         if unreleased.any():
@@ -69,19 +73,22 @@ class BlockJobs:
             waiting = np.concatenate([waiting, _requests(held, held)])
             names = pa.chunked_array([*names.chunks, *self._job_names(held).chunks], pa.string())
         waiting["start_ms"], waiting["host"] = NEVER, -1
-        waiting["watts"] = self._watts(waiting, self._mean_core_w)
+        for each in (running, waiting):
+            each["watts"] = self._watts.at_full_load(each["host"], each["cores"], each["gpus"])
         running["job"] = _in_order_of_appearance(running["job"])
-        return KnownJobs(
-            now_ms, self._fleet, running, _in_line(waiting, names), bool(unreleased.any()), self._capacity_w
-        )
+        waiting, elsewhere = _in_line(waiting, names), bool(unreleased.any())
+        return KnownJobs(now_ms, self._fleet, running, waiting, elsewhere, self._watts.capacity_w)
 
-    def _usage_mhz(self, now_ms: int) -> Floats:
+    def _play_loads(self, now_ms: int) -> None:
         events = self._block.trace.events[self._played :]
         events = events[: bisect_left(events["time_ms"], now_ms)]
         self._played += len(events)
-        of_tasks = (events["kind"] == STARTED) | (events["kind"] == CHANGED_USAGE)
-        self._played_mhz[events["task"][of_tasks]] = events["value"][of_tasks]  # The last of a task's holds.
-        return self._played_mhz
+        for loads, kinds in (
+            (self._usage_mhz, [STARTED, CHANGED_USAGE]),
+            (self._gpu_load, [CHANGED_GPU_LOAD]),
+        ):
+            rows = np.isin(events["kind"], kinds)
+            loads[events["task"][rows]] = events["value"][rows]  # The last of a task's holds.
 
     @staticmethod
     def _job_names(table: pa.Table) -> pa.ChunkedArray:
@@ -99,29 +106,8 @@ class BlockJobs:
         return requests
 
     @cached_property
-    def _core_w(self) -> Floats:
-        """By host, what a busy core adds by the configured model. Only their proportions matter."""
-        curves, fleet = self._fleet.curves.table[0], self._fleet
-        return np.maximum(curves["max_w"] - curves["idle_w"], 1.0)[fleet.host_types] / self._host_cores
-
-    @cached_property
-    def _core_mhz(self) -> Floats:
-        return self._fleet.curves.table["capacity_mhz"][0, self._fleet.host_types] / self._host_cores
-
-    @cached_property
-    def _host_cores(self) -> Floats:
-        return np.array([group.host.cores for group in self._fleet.groups], float)[self._fleet.host_groups]
-
-    @cached_property
-    def _mean_core_w(self) -> float:
-        return float(np.average(self._core_w, weights=self._host_cores))
-
-    @cached_property
-    def _capacity_w(self) -> float:
-        return float((self._core_w * self._host_cores)[~self._fleet.retired].sum())
-
-    def _watts(self, requests: Records, core_w: Floats | float) -> Floats:
-        return requests["cores"] * core_w
+    def _watts(self) -> TaskWatts:
+        return TaskWatts.of(self._fleet)
 
 
 def runs_of(requests: Records, end_ms: Ints | int) -> Records:

@@ -30,7 +30,7 @@ def queued_watts(jobs: KnownJobs, lifetimes: Lifetimes, rules: Rules, leads_ms: 
     table, horizon_ms = _table(jobs, tasks), int(leads_ms[-1])
     rules = replace(rules, recorded_nodes=True, recorded_starts=True, contention="drop")
     if jobs.scheduled_elsewhere and rules.queueing == "fifo":
-        rules = replace(rules, queueing="backfill")
+        rules = replace(rules, queueing="easy")  # Hardly any real scheduler is strictly in order.
     draws = int(np.clip(_TASKS_FOR_ALL_DRAWS // len(tasks), 1, _MOST_DRAWS))
     changes_w = np.zeros(len(leads_ms) + 1)
     for chances in _even_chances(len(survival.age_ms), draws):

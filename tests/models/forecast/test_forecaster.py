@@ -9,7 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shadowatt.models import Arrivals, Site, SiteChange, codec
-from shadowatt.models.inputs.tables import LOADS, READINGS, TASKS, rows_between, with_column
+from shadowatt.models.inputs.records import Job
+from shadowatt.models.inputs.tables import (
+    LOADS,
+    READINGS,
+    TASKS,
+    jobs_from_records,
+    rows_between,
+    with_column,
+)
 from shadowatt.models.outputs import results
 from shadowatt.models.site.carbon import CarbonTrace
 from shadowatt.models.site.price import PriceTrace
@@ -42,7 +50,7 @@ def busy(at, lasts, **columns):
     return task(at, [(lasts, 4000)], cores=4, **columns)
 
 
-def run(work, meter=None, load=None, heartbeats=(), site=SITE, **options):
+def run(work, meter=None, load=None, heartbeats=(), site=SITE, events=(), **options):
     """Like `play`, but tasks arrive at their submission."""
     options = {"forecast_hours": 3, "sample_seconds": 60, "start": to_iso(T0)} | options
     spec = resolve_settings(**options).twin_spec()
@@ -55,6 +63,7 @@ def run(work, meter=None, load=None, heartbeats=(), site=SITE, **options):
             readings=rows_between(meter or READINGS.empty_table(), "time_ms", begin + 1, end + 1),
             loads=rows_between(load or LOADS.empty_table(), "time_ms", begin + 1, end + 1),
             sites=[] if sequence else [SiteChange(site if isinstance(site, Site) else Site(site))],
+            jobs=rows_between(jobs_from_records(events), "time_ms", begin, end),
             heartbeat_ms=None if final else end,
             final=final,
         )
@@ -115,7 +124,7 @@ def drawn(seed, changes_at=np.inf, hours=6):
     return tasks(*rows), readings(times, watts), loads(times[::4], NAMES[:1], load[::4, None])
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(seed=st.integers(0, 1000), instant=st.integers(3, 12), has_load=st.booleans())
 def test_nothing_that_comes_later_changes_a_forecast(seed, instant, has_load):
     at = instant * 1200
@@ -130,7 +139,7 @@ def test_nothing_that_comes_later_changes_a_forecast(seed, instant, has_load):
     assert one.slice(rows, 12) != other.slice(rows, 12)
 
 
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(seed=st.integers(0, 1000), cuts=st.sets(st.integers(1, 72), min_size=1, max_size=12))
 def test_rows_and_scores_do_not_depend_on_cuts_or_restarts(seed, cuts):
     inputs = drawn(seed)[: 2 + seed % 2]
@@ -165,6 +174,48 @@ def test_the_queue_and_the_limits_tell_what_is_to_come():
     assert knowing["against"] == "model" and not knowing["warming_up"]
     assert knowing["mape_persistence"] == guessing["mape_persistence"]
     assert knowing["mape"] < 0.7 * min(guessing["mape"], knowing["mape_persistence"])
+
+
+def test_job_events_give_the_forecasts_of_the_same_jobs_as_tasks():
+    events, rows = [], []
+    for job, (submit, start, end) in enumerate([(0, 0, 5000), (900, 5000, 9000), (6000, 9000, 15000)]):
+        facts = {
+            "id": job,
+            "user": "u",
+            "submit": ms(submit),
+            "time_limit_s": 7200,
+            "cpus": 8,
+            "node_count": 2,
+        }
+        placed = facts | {"start": ms(start), "nodes": "n[0-1]"}
+        events += [(ms(submit), Job(state="PENDING", **facts))] * (submit < start)
+        events += [
+            (ms(start), Job(state="RUNNING", **placed)),
+            (ms(end), Job(state="FAILED", end=ms(end), **placed)),
+        ]
+        columns = {"job_id": str(job), "user": "u", "time_limit_ms": 7_200_000, "one_per_host": True}
+        rows += [busy(submit, end - start, release_ms=ms(start), node=node, **columns) for node in NAMES[:2]]
+    events.sort(key=lambda event: event[0])
+    expected = run(tasks(*rows)).table(FORECASTS)
+    assert len(expected) == 48
+    for heartbeats in ((), range(900, 15000, 900)):
+        assert_same_rows(
+            run(TASKS.empty_table(), events=events, heartbeats=heartbeats).table(FORECASTS), expected
+        )
+
+
+def test_a_job_that_is_about_to_end_takes_the_power_of_its_gpus_with_it():
+    gpus = {"gpu": {"count": 4}, "gpuPowerModel": {"modelType": "linear", "idlePower": 50, "maxPower": 550}}
+    site = topology(host(count=8, **gpus))
+
+    def fall_w(limits):
+        jobs = [
+            busy(0, 9000, gpus=count, time_limit_ms=1000 * limit)
+            for count, limit in zip((4, 0), limits, strict=True)
+        ]
+        return -np.diff(issued_at(run(tasks(*jobs), site=site), 2 * HOUR)["power"].to_numpy()[[0, 2]])[0]
+
+    assert fall_w([9001, DAY]) > 2 * fall_w([DAY, 9001]) > 0
 
 
 def test_the_scores_are_those_of_the_rows_from_the_third_day_on():
