@@ -121,7 +121,9 @@ SCHEMAS = {
         work_seconds=_REAL,
     ),
     HOSTS: _schema(**_NODE, energy_usage=_REAL, run_number=_WHOLE),
-    CONTROLS_APPLIED: _schema(timestamp=_TIME, node=_TEXT, cap_watts=_REAL, throttle_pct=_WHOLE),
+    CONTROLS_APPLIED: _schema(
+        timestamp=_TIME, node=_TEXT, cap_watts=_REAL, throttle_pct=_WHOLE, gpu_cap_watts=_REAL
+    ),
     COMPARED_READINGS: _schema(
         timestamp=_TIME,
         actual_power=_REAL,
