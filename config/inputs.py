@@ -93,6 +93,12 @@ class InputSettings(Schema):
     load_timezone: Zone | None = None
     """The load table's zone, where it differs from `timezone`."""
 
+    gpu_load_unit: Literal["fraction", "percent"] | None = None
+    """Whether a GPU's full load is 1 or 100, where neither header nor values tell."""
+    gpu_load_columns: Names | None = None
+    """The columns or series that hold the GPUs' load, separated by commas; `*` stands for any text."""
+    gpu_power_columns: Names | None = None
+    """The same for the GPUs' watts."""
     carbon_basis: Annotated[Literal["lifecycle", "direct"], Metavar("BASIS")] = "lifecycle"
     """Which intensity of an Electricity Maps export to use."""
     carbon_column: str | None = None
@@ -102,7 +108,15 @@ class InputSettings(Schema):
     ) = None
     """The unit of a carbon table's values; by default the one that it states, and otherwise g/kWh."""
 
-    @field_validator("sacct_fields", "partition", "power_columns", "load_columns", mode="before")
+    @field_validator(
+        "sacct_fields",
+        "partition",
+        "power_columns",
+        "load_columns",
+        "gpu_load_columns",
+        "gpu_power_columns",
+        mode="before",
+    )
     @classmethod
     def _join_lists(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ...models.errors import InputError, suggestion, validated
 from ...models.inputs.records import Control
 from ...models.inputs.tables import controls_from_records
-from ...models.site.topology import FrequencyControl, Host, Topology
+from ...models.site.topology import Host, Topology
 from ..parsing.findings import Findings
 from ..parsing.times import parse_time
 from .json_records import read_records
@@ -61,7 +61,16 @@ def _check_against(topology: Topology, controls: dict[str, Control], findings: F
             raise InputError(
                 f"{source}: there is no host {control.node!r}; {suggestion(control.node, hosts)}"
             )
-        for host in groups if control.node is None else [hosts[control.node]]:
+        if control.group is not None and control.group not in (names := [host.name for host in groups]):
+            raise InputError(
+                f"{source}: there is no host group {control.group!r}; {suggestion(control.group, names)}"
+            )
+        reached = (
+            [hosts[control.node]] if control.node else [h for h in groups if control.group in (None, h.name)]
+        )
+        if control.action.startswith("gpu") and not any(host.gpus for host in reached):
+            raise InputError(f"{source}: {control.node or control.group or 'the site'} has no GPUs to cap")
+        for host in reached if control.action.startswith(("rapl", "dvfs")) else ():
             if warning := _surprise(control, host):
                 first_sources.setdefault(warning, source)
     findings.warnings += [f"{source}: {warning}" for warning, source in first_sources.items()]
@@ -72,7 +81,7 @@ def _surprise(control: Control, host: Host) -> str | None:
         if (asked := control.throttle_pct) is None:
             return "there is no throttlePct, which counts as 0 and lifts any throttle"
         return None if 0 <= asked <= 100 else f"the throttle of {asked} % is clamped to the range 0 to 100"
-    cap_w = (host.frequency_control or FrequencyControl()).clamp(control.cap_watts)
+    cap_w = host.control.clamp(control.cap_watts)
     if cap_w != control.cap_watts:
         return f"the cap of {control.cap_watts:g} W is clamped to {cap_w:g} W on host group {host.name}"
     return None

@@ -28,6 +28,7 @@ from .extent import Extent
 from .facility import read_facility, review_facility
 from .log_edges import LogEdges
 from .power.cpu_load import read_load
+from .power.gpus import read_gpu_load, read_gpu_power
 from .power.meter import read_power
 from .review import review_carbon, review_controls, review_meter, review_price, review_tasks, span_of
 from .scenarios import load_scenarios
@@ -73,9 +74,11 @@ def load_inputs(
     inputs, findings = settings.inputs, Findings()
     zone_named(inputs.timezone)
     learned = read_learned(settings, storage)
-    if workload is None and not inputs.load:
-        raise InputError("give a WORKLOAD, or the hosts' measured load with --load")
-    path, folder = (source_of(inputs.load), Folder()) if workload is None else open_workload(workload)
+    if workload is None and not (inputs.load or inputs.gpu_load):
+        raise InputError("give a WORKLOAD, or the hosts' measured load with --load or --gpu-load")
+    path, folder = (
+        (source_of(inputs.load or inputs.gpu_load), Folder()) if workload is None else open_workload(workload)
+    )
     if workload is not None:
         findings.files["workload"] = str(path)
     needs_topology = needs_topology or workload is None
@@ -85,22 +88,34 @@ def load_inputs(
         site = boundless_site(inputs.carbon or folder.carbon, inputs, findings)
         findings.warnings.append("a run needs --topology FILE; `shadowatt init` writes one")
     scenarios = _read_scenarios(site, folder, settings, findings)
+    for scenario in scenarios if workload is None else ():
+        if rules := scenario.spec.job_rules:
+            raise InputError(
+                f"{inputs.scenarios}: scenario {scenario.name}: {rules[0]} needs jobs, and this site has only "
+                "measured load; give a WORKLOAD, or leave the scenario out"
+            )
     controls = CONTROLS.empty_table()
     if inputs.controls:
         findings.files["controls"] = inputs.controls
         controls = read_controls(inputs.controls, inputs.timezone, site.topology, findings)
+    if settings.services.simulator.queueing == "easy" and "schedule_from" not in inputs.model_fields_set:
+        settings = settings.with_options(schedule_from="submission")
+        inputs = settings.inputs
+        findings.notes.append("under EASY, jobs join the queue at their submission (see --schedule-from)")
     work = Work() if workload is None else read_work(path, folder, site.topology, inputs, findings)
     tasks, extent = work.tasks, Extent.of(work.tasks)
     origin_ms = _origin_ms(tasks, folder, settings)
     metered, loads = _read_measured(origin_ms, folder, site.topology, settings, findings)
+    gpu_loads, gpu_readings = _read_gpus(origin_ms, site.topology, settings, findings)
+    measured = loads if inputs.load else gpu_loads
     facility = read_facility(inputs, origin_ms, findings)
     if len(tasks):
         recorded = findings.facts.get("recorded_starts", False)
         findings.warnings += review_tasks(tasks, extent, site.topology, recorded)
-    elif len(loads) < 2:
+    elif len(measured) < 2:
         raise InputError(f"{path}: without a workload, the load needs rows for at least two times")
     findings.warnings += review_meter(metered, extent, site.topology)
-    work_ms = extent.span_ms if len(tasks) else span_of(loads)
+    work_ms = extent.span_ms if len(tasks) else span_of(measured)
     readings = unless_far_from(metered, work_ms, settings, findings)
     if work.is_log or workload is None:
         edges = work.coverage and LogEdges.of(work.coverage, readings, extent, site.topology)
@@ -120,6 +135,8 @@ def load_inputs(
         readings=readings,
         loads=loads,
         facility=facility,
+        gpu_loads=gpu_loads,
+        gpu_readings=gpu_readings,
         learned=learned,
         controls=controls,
         rejected=pa.concat_tables([REJECTED.empty_table(), *findings.rejected]),
@@ -191,6 +208,20 @@ def _read_measured(
             f"{inputs.load}: the load is not read without a topology, whose hosts it names"
         )
     return readings, loads
+
+
+def _read_gpus(
+    origin_ms: int, topology: Topology, settings: Settings, findings: Findings
+) -> tuple[pa.Table, pa.Table]:
+    """The GPU_LOADS and the GPU_READINGS."""
+    tables = [GPU_LOADS.empty_table(), GPU_READINGS.empty_table()]
+    for number, (role, read) in enumerate([("gpu_load", read_gpu_load), ("gpu_power", read_gpu_power)]):
+        if (path := getattr(settings.inputs, role)) and "topology" in findings.files:
+            findings.files[role] = str(path)
+            tables[number] = read(source_of(path), settings.inputs, origin_ms, findings, topology)
+        elif path:
+            findings.warnings.append(f"{path}: it is not read without a topology, whose hosts it names")
+    return tables[0], tables[1]
 
 
 def _with_log_defaults(settings: Settings) -> Settings:

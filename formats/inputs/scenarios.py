@@ -1,6 +1,6 @@
 """What-if scenarios, from a file or a message, with the files that they name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,16 @@ from ..parsing.documents import read_yaml
 from ..parsing.findings import Findings
 from .carbon import is_constant, read_carbon
 from .controls import read_controls, timed_control
+from .price import is_constant as is_one_price
+from .price import read_price
 from .site import read_topology, site_from_message, trace_in, with_named_traces
 
-_SPEC_KEYS = {"site": "topology", "carbon": "carbon", "controls": "controls"}  # By the part of a Scenario.
+_SPEC_KEYS = {
+    "site": "topology",
+    "carbon": "carbon",
+    "controls": "controls",
+    "price": "price",
+}  # By the part of a Scenario.
 
 
 def load_scenarios(
@@ -32,20 +39,29 @@ def load_scenarios(
     scenarios: dict[str, Scenario] = {}
     for index, entry in enumerate(_entries(given)):
         source = f"{path}: scenarios[{index}]"
-        spec = _spec(entry, settings.inputs.timezone, source)
-        _refuse_reserved(spec, source)
-        if spec.name.lower() in scenarios:  # Names become folders, and some disks ignore case.
-            raise InputError(f"{source}: the name {spec.name!r} is used twice, ignoring case; rename one")
-        # A Scenario may bring its own site, carbon or controls. What its spec names beside them is read.
-        own = (
-            {key: part for key, part in vars(entry).items() if part is not None}
-            if isinstance(entry, Scenario)
-            else {}
-        )
-        unread = spec.model_copy(update={key: None for part, key in _SPEC_KEYS.items() if part in own})
-        read = _with_files(unread, base, folder, settings.inputs, findings)
-        scenarios[spec.name.lower()] = replace(read, **own)
+        for spec in _members(_spec(entry, settings.inputs.timezone, source), source):
+            _refuse_reserved(spec, source)
+            if spec.name.lower() in scenarios:  # Names become folders, and some disks ignore case.
+                raise InputError(f"{source}: the name {spec.name!r} is used twice, ignoring case; rename one")
+            if len(scenarios) == limits.MAX_SCENARIOS:
+                raise InputError(
+                    f"{path}: its sweeps take it over the limit of {limits.MAX_SCENARIOS} scenarios"
+                )
+            # A Scenario may bring its own parts. What its spec names beside them is read.
+            parts = vars(entry).items() if isinstance(entry, Scenario) else ()
+            own = {key: part for key, part in parts if part is not None} | {"spec": spec}
+            unread = spec.model_copy(update={key: None for part, key in _SPEC_KEYS.items() if part in own})
+            scenarios[spec.name.lower()] = replace(
+                _with_files(unread, base, folder, settings.inputs, findings), **own
+            )
     return list(scenarios.values())
+
+
+def _members(spec: ScenarioSpec, source: str) -> list[ScenarioSpec]:
+    try:
+        return spec.members()
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def _entries(path: Source) -> Sequence[Any]:
@@ -92,7 +108,7 @@ def _refuse_reserved(spec: ScenarioSpec, source: str) -> None:
 def _with_files(
     spec: ScenarioSpec, base: Path, folder: Path | None, inputs: InputSettings, findings: Findings
 ) -> Scenario:
-    site = carbon = controls = None
+    site = carbon = controls = price = None
     if spec.topology is not None:
         path = base / spec.topology if isinstance(spec.topology, str) else None
         topology = (
@@ -111,23 +127,45 @@ def _with_files(
         controls = read_controls(base / spec.controls, inputs.timezone, findings=findings)
     elif spec.controls is not None:
         controls = controls_from_records(spec.controls).sort_by("time_ms")
-    return Scenario(spec, site, carbon, controls)
+    if spec.price is not None:
+        given = spec.price if is_one_price(spec.price) else base / str(spec.price)
+        try:
+            price = read_price(given, inputs, findings)
+        except InputError:
+            if not inputs.price_column:
+                raise
+            # --price-column is for the site's table, and this one need not have it.
+            price = read_price(given, inputs.model_copy(update={"price_column": None}), findings)
+    return Scenario(spec, site, carbon, controls, price)
 
 
-def scenario_from_message(spec: ScenarioSpec, carbon_dir: str | None) -> Scenario:
+def scenario_from_message(
+    spec: ScenarioSpec, carbon_dir: str | None, inputs: InputSettings | None = None
+) -> Scenario:
     """A scenario that came over the network. The only file that it may name is a trace in `carbon_dir`."""
     source = f"scenario {spec.name}"
     _refuse_reserved(spec, source)
     if isinstance(spec.topology, str) or isinstance(spec.controls, str):
         raise InputError(f"{source}: a message cannot name a topology or controls file; give them inline")
-    carbon = spec.carbon
-    if isinstance(carbon, str) and not is_constant(carbon):
-        carbon = trace_in(carbon_dir, carbon)
-        if carbon is None or carbon.name != spec.carbon:
-            raise InputError(f"{source}: carbon must be a number, or the name of a file in --carbon-dir")
+    if swept := {path.partition(".")[0] for path in spec.sweep} & {*_SPEC_KEYS.values()}:
+        raise InputError(f"{source}: a message cannot sweep {swept.pop()}; send a scenario for each value")
+    spec.members()
+    carbon = _in_carbon_dir(spec.carbon, is_constant, carbon_dir, f"{source}: carbon")
+    price = _in_carbon_dir(spec.price, is_one_price, carbon_dir, f"{source}: price")
     return Scenario(
         spec,
         site=site_from_message(spec.topology, None, carbon_dir) if spec.topology else None,
         carbon=None if carbon is None else read_carbon(carbon),
         controls=None if spec.controls is None else controls_from_records(spec.controls).sort_by("time_ms"),
+        price=None if price is None else read_price(price, inputs),
     )
+
+
+def _in_carbon_dir(
+    given: float | str | None, is_number: Callable[[str], bool], carbon_dir: str | None, source: str
+) -> float | str | Path | None:
+    if not isinstance(given, str) or is_number(given):
+        return given
+    if (path := trace_in(carbon_dir, given)) is None or path.name != given:
+        raise InputError(f"{source} must be a number, or the name of a file in --carbon-dir")
+    return path

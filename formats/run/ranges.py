@@ -29,15 +29,12 @@ def ranges_of(
         return dict.fromkeys(difference)
     end_ms = max(each["end_ms"] for each in totals) if all(each["ended"] for each in totals) else 0
     kwh = [_energy_kwh(each, end_ms) for each in totals]
+    jobs_kwh = [_job_energy_kwh(*each) for each in zip(totals, figures, strict=True)]
     if is_metered:  # The models agree on the site as it is: what one takes from the hosts is its overhead.
         kwh = [kwh[0] - kwh[1], np.zeros_like(kwh[1])]
-    kg = [
-        more * (each["carbon_kg"] or 0) / (each["energy_kwh"] or 1)
-        for more, each in zip(kwh, figures, strict=True)
-    ]
     changes = {
-        "energy_kwh": kwh[0] - kwh[1],
-        "carbon_kg": kg[0] - kg[1],
+        **{key: _in_step(kwh, figures, key) for key in ("energy_kwh", "facility_kwh", "carbon_kg", "cost")},
+        "job_energy_kwh": jobs_kwh[0] - jobs_kwh[1],
         "peak_power_w": _changes(totals[0], "peak_w") - _changes(totals[1], "peak_w"),
         **_delays(difference, totals, figures[0]),
     }
@@ -46,6 +43,20 @@ def ranges_of(
 
 def _changes(totals: Figures, measure: str) -> Values:
     return np.array(totals["alternatives"]["changes"][measure])
+
+
+def _in_step(kwh: list[Values], figures: tuple[Figures, Figures], key: str) -> Values:
+    """The change in a figure that grows with the energy."""
+    own, other = (
+        more * (each[key] or 0) / (each["energy_kwh"] or 1) for more, each in zip(kwh, figures, strict=True)
+    )
+    return own - other
+
+
+def _job_energy_kwh(totals: Figures, figures: Figures) -> Values:
+    """All that changes, less the idle hosts' part."""
+    idle_hours = figures["idle_energy_kwh"] * 1000 / (totals["alternatives"].get("idle_w") or np.inf)
+    return _changes(totals, "energy_j") / JOULES_PER_KWH - _changes(totals, "idle_w") / 1000 * idle_hours
 
 
 def _energy_kwh(totals: Figures, end_ms: int) -> Values:

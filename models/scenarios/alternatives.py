@@ -36,6 +36,7 @@ class Alternatives:
     earlier: Array = field(default_factory=_none)  # The same, when the hardware last changed.
     delay_s: float = 0.0  # Host-seconds that caps have added,
     busy_s: float = 0.0  # and all that were spent under load.
+    idle_w: float = 0.0  # Of all hosts, under the latest curves.
 
     def change_site(self) -> None:
         self.profile, self.peak, self.hosts_j = empty_profile(0), empty_profile(0), 0.0
@@ -74,8 +75,9 @@ class Alternatives:
         if len(self.peak):
             self.changes[2] = outcomes_of(self.peak, models, responses)["joules"] - self.peak_hosts_w
         idle_w = models.table["idle_w"] @ fleet.type_counts
+        self.idle_w = float(idle_w[0])
         self.changes[3] = (idle_w - idle_w[0]) * (simulation.simulator.rules.sleep_after_ms is None)
 
     def document(self) -> dict[str, object]:
         changes = dict(zip(_MEASURES, self.changes.tolist(), strict=True))
-        return {"changes": changes, "delay_s": self.delay_s, "busy_s": self.busy_s}
+        return {"changes": changes, "delay_s": self.delay_s, "busy_s": self.busy_s, "idle_w": self.idle_w}

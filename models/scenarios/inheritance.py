@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,21 @@ from ..jit import Array
 from ..simulator.hardware.curves import Curves
 from ..simulator.hardware.fleet import Fleet, Group
 from ..site.keys import type_key
-from ..site.topology import Host
+from ..site.topology import PowerModel
 
-_ENDS = {"cpuPowerModel.idlePower": "idle_w", "cpuPowerModel.maxPower": "max_w"}
+_ENDS = {"idlePower": "idle_w", "maxPower": "max_w"}
+
+
+class _Curve(NamedTuple):
+    """Of a group's hosts, or of their GPUs."""
+
+    group: Group
+    index: int  # Its type.
+    key: str  # Of its model, within a host.
+
+    @property
+    def model(self) -> PowerModel:
+        return self.group.host.cpu_power_model if self.key == "cpuPowerModel" else self.group.host.gpu_model
 
 
 @dataclass(frozen=True)
@@ -23,51 +36,53 @@ class Inheritance:
     baseline: Fleet
 
     @cached_property
-    def parents(self) -> dict[int, tuple[Host, int]]:
-        """For each of the scenario's host types that inherits: one of its hosts, and the baseline's type."""
+    def parents(self) -> dict[int, tuple[_Curve, int]]:
+        """For each of the scenario's types that inherits: one of its curves, and the baseline's type."""
         lineage: dict[Hashable, int] = {}
-        for group, parent in _typed_groups(self.baseline):
-            for key in _kinships(group, moved=False) + _kinships(group, moved=True):
-                lineage.setdefault(key, parent)
-        parents: dict[int, tuple[Host, int]] = {}
+        for curve in _curves(self.baseline):
+            for key in _kinships(curve, moved=False) + _kinships(curve, moved=True):
+                lineage.setdefault(key, curve.index)
+        parents: dict[int, tuple[_Curve, int]] = {}
         # A group that is changed to be like another takes that one's curve, and not the other way round.
-        for group, index in sorted(_typed_groups(self.fleet), key=lambda pair: self._is_new(pair[0])):
-            changed = self.scenario.changed_paths(group.host)
-            kin = [key for key in _kinships(group, moved=bool(changed & _ENDS.keys())) if key in lineage]
-            if kin and "cpuPowerModel" not in changed:
-                parents.setdefault(index, (group.host, lineage[kin[0]]))
+        for curve in sorted(_curves(self.fleet), key=lambda curve: self._is_new(curve.group)):
+            kin = [key for key in _kinships(curve, moved=bool(self._moved(curve))) if key in lineage]
+            if kin and curve.key not in self.scenario.changed_paths(curve.group.host):
+                parents.setdefault(curve.index, (curve, lineage[kin[0]]))
         return parents
+
+    def _moved(self, curve: _Curve) -> dict[str, str]:
+        """The ends of a curve that the scenario changes, by their paths."""
+        changed = self.scenario.changed_paths(curve.group.host)
+        return {path: end for name, end in _ENDS.items() if (path := f"{curve.key}.{name}") in changed}
 
     @property
     def own_models(self) -> list[str]:
-        """The host groups that inherit nothing."""
+        """The host groups that inherit nothing, for themselves or their GPUs."""
         return sorted(
-            {group.host.name for group, index in _typed_groups(self.fleet) if index not in self.parents}
+            {each.group.host.name for each in _curves(self.fleet) if each.index not in self.parents}
         )
 
     @property
     def resized(self) -> list[str]:
         """The host groups that inherit the watts of a host with another capacity."""
-        capacities_mhz = self.baseline.curves.table["capacity_mhz"][0]
-        return sorted(
-            {
-                group.host.name
-                for group, index in _typed_groups(self.fleet)
-                if index in self.parents and group.host.capacity_mhz != capacities_mhz[self.parents[index][1]]
-            }
+        own_mhz, parents_mhz = (
+            fleet.curves.table["capacity_mhz"][0] for fleet in (self.fleet, self.baseline)
         )
+        resized = {
+            index for index, (_, parent) in self.parents.items() if own_mhz[index] != parents_mhz[parent]
+        }
+        return sorted({curve.group.host.name for curve in _curves(self.fleet) if curve.index in resized})
 
     def curves(self, calibrated: Curves) -> Curves:
         """A change to idlePower or maxPower moves that end of the calibrated curve, and keeps its shape."""
         spec, configured = self.scenario.spec, self.fleet.curves.table
         table = np.repeat(configured, len(calibrated.from_ms), axis=0)
-        for index, (host, parent) in self.parents.items():
+        for index, (curve, parent) in self.parents.items():
             column = table[:, index]
             column[:] = calibrated.table[:, parent]
-            column["capacity_mhz"] *= host.capacity_mhz
+            column["capacity_mhz"] *= configured["capacity_mhz"][0, index]
             column["capacity_mhz"] /= self.baseline.curves.table["capacity_mhz"][0, parent]
-            for path in self.scenario.changed_paths(host) & _ENDS.keys():
-                end = _ENDS[path]
+            for path, end in self._moved(curve).items():
                 column[end] = (
                     configured[end][0, index] if path in spec.set else column[end] * spec.scale[path]
                 )
@@ -93,12 +108,20 @@ class Inheritance:
         return {group.identity: type_key(group.host) for group in self.baseline.groups}
 
 
-def _typed_groups(fleet: Fleet) -> list[tuple[Group, int]]:
-    return list(zip(fleet.groups, fleet.group_types.tolist(), strict=True))
+def _curves(fleet: Fleet) -> list[_Curve]:
+    return [
+        _Curve(group, index, key)
+        for key, types in [("cpuPowerModel", fleet.group_types), ("gpuPowerModel", fleet.group_gpu_types)]
+        for group, index in zip(fleet.groups, types.tolist(), strict=True)
+        if index >= 0
+    ]
 
 
-def _kinships(group: Group, moved: bool) -> list[Hashable]:
-    """What a parent has in common with a group, closest first. If its ends were `moved`, they may differ."""
-    host = group.host
-    model = host.cpu_power_model.model_dump_json(exclude={"idle_power", "max_power"} if moved else None)
-    return [(model, trait) for trait in (group.identity, host.name, (host.cores, host.cpu.core_speed), None)]
+def _kinships(curve: _Curve, moved: bool) -> list[Hashable]:
+    """What a parent has in common with a curve, closest first. If its ends were `moved`, they may differ."""
+    group, model = (
+        curve.group,
+        curve.model.model_dump_json(exclude={"idle_power", "max_power"} if moved else None),
+    )
+    traits = group.identity, group.host.name, (group.host.cores, group.host.cpu.core_speed), None
+    return [(curve.key, model, trait) for trait in traits]

@@ -1,62 +1,35 @@
 """Running a scenario beside the baseline, on the same tasks and the same calibrated curves."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from ..codec import decode, stored
+from ..codec import stored
 from ..errors import InputError
+from ..inputs.refusals import limit_refusals
 from ..inputs.scenario import Scenario
 from ..inputs.tables import with_column
 from ..outputs import results
 from ..outputs.results import RowCollector, Rows
+from ..simulator.engine.measured_load import in_order
 from ..simulator.hardware.curves import Curves
 from ..simulator.layout import NEVER
 from ..simulator.simulation import Simulation
-from ..simulator.totals import Totals
+from ..site.plant import Plant
 from ..site.site import Site
 from ..windowing.windows import Span
 from .alternatives import Alternatives
-from .fidelity import Fidelity
+from .branch import Branch, ScenarioInput, forked
 from .inheritance import Inheritance
 from .model_period import ModelPeriod
+from .orders import timed_orders
+from .submissions import Submissions
+
+__all__ = ["Branch", "ScenarioInput", "WhatIf"]
 
 # A tenth of capacity counts as unseen where calibration saw under this share of a type's time under load.
 SEEN_SHARE = 0.001
-
-
-@stored
-@dataclass(frozen=True)
-class Branch:
-    scenario: Scenario
-    folder: str  # Within the run folder.
-    first_sequence: int
-    reference: str | None = None  # The folder of the unchanged scenario that it is compared with.
-    fidelity: Fidelity = field(default_factory=Fidelity)
-
-
-@stored
-@dataclass(frozen=True)
-class ScenarioInput:
-    """One span for one scenario."""
-
-    branch: Branch
-    span: Span
-    periods: list[ModelPeriod]
-    loads_seen: dict[str, list[float]]
-    fork: bytes | None  # With its first span: the baseline's Simulation, encoded.
-
-    @property
-    def sequence(self) -> int:
-        return self.span.sequence
-
-    @property
-    def snapshot(self) -> bool:
-        return self.span.snapshot
-
-    @property
-    def first_sequence(self) -> int:
-        return self.branch.first_sequence
 
 
 @stored
@@ -69,19 +42,29 @@ class WhatIf:
     warnings: list[str] = field(default_factory=list)
     abandoned: str | None = None  # Why its tasks were not run to their end.
     alternatives: Alternatives | None = None  # None if it began in a format that had none.
+    submissions: Submissions | None = None  # If it schedules from submission.
+    saw_job_events: bool = False
+    is_new: bool = False  # Its hardware has changed since it last played.
 
     def step(self, scenario_input: ScenarioInput) -> Rows:
         branch, span, collector = scenario_input.branch, scenario_input.span, RowCollector()
+        is_first = self.simulation is None
         if self.simulation is None:
-            self.simulation, self.alternatives = _forked(scenario_input), Alternatives()
+            self.simulation, self.alternatives = forked(scenario_input), Alternatives()
+            self.submissions = Submissions() if branch.fidelity.from_submission else None
         simulation, replaced = self.simulation, {}
         if span.time_grid:
             span = _with_own_controls(span, branch.scenario, simulation.totals.start_ms)
+            self.saw_job_events |= span.tasks["event_id"].null_count < len(span.tasks)
+            if self.submissions:
+                self._follow_site(simulation, branch.scenario, scenario_input.periods[0].fleet.site)
+                span = self.submissions.play(span, branch.scenario.spec, simulation.fleet.site, is_first)
             inheritance, curves = self._play(
                 simulation, branch.scenario, span, scenario_input.periods, collector
             )
             description = self._description(simulation, inheritance, scenario_input)
-            replaced = simulation.latest(curves) | {
+            description["refused"] = next(_refusals(branch.scenario, inheritance, curves), None)
+            replaced = simulation.latest(curves, _plant(branch.scenario, scenario_input.periods[-1])) | {
                 results.CONFIGURED_TOPOLOGY: simulation.fleet.site.topology.as_written(),
                 results.SIMULATOR_TOTALS: asdict(simulation.totals) | description,
             }
@@ -110,13 +93,19 @@ class WhatIf:
             until_ms = simulation.block_end(span, *(period.from_ms for period in periods))
             inheritance = Inheritance(scenario, simulation.fleet, period.fleet)
             curves = inheritance.curves(period.curves.between(simulation.now_ms, until_ms))
+            orders = timed_orders(scenario.spec, simulation, period.fleet, until_ms, self.is_new)
+            if span.orders is not None:
+                orders = in_order(np.concatenate([orders, span.orders], dtype=orders.dtype))
+            self.is_new = False
             try:
-                trace = simulation.schedule(span, until_ms, curves, period.fleet)
+                trace = simulation.schedule(replace(span, orders=orders), until_ms, curves, period.fleet)
             except InputError as error:
                 self.abandoned = str(error)  # It would outlast the limits, which must not cost the whole run.
                 return inheritance, curves
             peak_w = simulation.totals.peak_w
-            samples, series = simulation.record(trace, curves, np.zeros(0, np.int64), collector)
+            samples, series = simulation.record(
+                trace, curves, np.zeros(0, np.int64), collector, _plant(scenario, period)
+            )
             power_w = samples["power_model"]
             as_given = simulation.spec.calibration == "off" and not period.inherited
             given_w = power_w if as_given else None
@@ -149,6 +138,7 @@ class WhatIf:
             self.warnings = [f"it no longer fits the site, and keeps its earlier hardware ({error})"]
             return
         simulation.change_site(site)
+        self.is_new = True
         if self.alternatives:
             self.alternatives.change_site()
         known = set(baseline.topology.warnings())
@@ -164,11 +154,18 @@ class WhatIf:
             "abandoned": self.abandoned,
             "calibrated": bool(scenario_input.loads_seen),
             "controlled": bool(simulation.simulator.hosts["controlled"].any()),
+            "gpus_capped": any(host.gpu_control for host in simulation.fleet.site.topology.hosts())
+            or bool(simulation.simulator.hosts["gpu_cap_w"].any()),
+            "power_cycles": int(simulation.simulator.tallies["power_cycles"][0]),
+            "queueing": simulation.simulator.rules.queueing,
+            "submissions": self.submissions and self.submissions.counts,
+            "job_events": self.saw_job_events,
             "unseen_load_share": self._unseen_share(scenario_input.loads_seen),
             "own_models": inheritance.own_models,
             "resized": inheritance.resized,
             "warnings": self.warnings,
             "recorded_nodes": simulation.simulator.rules.recorded_nodes,
+            "named_hosts": bool(inheritance.baseline.named_hosts),
             "measured_load": simulation.simulator.rules.measured_load,
             "has_tasks": simulation.simulator.first_task_ms < NEVER,
             "hosts_removed": len(
@@ -187,21 +184,23 @@ class WhatIf:
         return unseen_s / busy_s if busy_s else 0.0
 
 
-def _forked(scenario_input: ScenarioInput) -> Simulation:
-    simulation: Simulation = decode(scenario_input.fork or b"")
-    spec, rules = scenario_input.branch.scenario.spec, simulation.spec.rules
-    simulation.simulator.rules = replace(
-        rules,
-        policy=spec.policy or rules.policy,
-        contention=spec.contention or simulation.spec.scenario_contention,
-        clip=False,
-        recorded_starts=False,
-        **asdict(scenario_input.branch.fidelity),
+def _plant(scenario: Scenario, period: ModelPeriod) -> Plant | None:
+    return None if scenario.spec.pue else period.plant
+
+
+def _refusals(scenario: Scenario, inheritance: Inheritance, curves: Curves) -> Iterator[str]:
+    """What was possible on the configured curves need not be on the calibrated ones."""
+    fleet, idle_w = inheritance.fleet, curves.table["idle_w"][-1]
+    groups = {group.host.name: number for number, group in enumerate(fleet.groups)}
+    for cap in scenario.caps(fleet.site.topology, inheritance.baseline.site.topology):
+        group = groups[cap.host.name]
+        gpu_w = idle_w[fleet.group_gpu_types[group]]
+        host_w = idle_w[fleet.group_types[group]] + fleet.group_gpus[group] * gpu_w
+        if reason := cap.refusal(gpu_w if cap.of_gpus else host_w, "calibrated "):
+            yield reason
+    yield from limit_refusals(
+        scenario.spec, idle_w @ fleet.type_counts, curves.overhead_w[-1].sum(), "calibrated "
     )
-    simulation.stop_ms = None
-    simulation.totals = Totals(simulation.now_ms, simulation.now_ms)
-    simulation.totals.add_submitted(simulation.simulator.backlog.labels["scheduling_class"])
-    return simulation
 
 
 def _with_own_controls(span: Span, scenario: Scenario, start_ms: int) -> Span:

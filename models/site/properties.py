@@ -6,11 +6,12 @@ from typing import Any
 from ..errors import InputError, suggestion, validated
 from ..limits import MAX_HOSTS
 from .hostlist import compress
+from .parts import GpuControl
 from .topology import FrequencyControl, Host, Topology
 
 SCHEDULE_PROPERTIES = ("count", "cpu.coreCount", "cpu.count", "memory.memorySize")
-_WHOLE_NUMBERS = (*SCHEDULE_PROPERTIES, "frequencyControl.dvfsRampMs")
-_PARTS = ("cpu", "memory", "cpuPowerModel", "frequencyControl")
+_WHOLE_NUMBERS = (*SCHEDULE_PROPERTIES, "frequencyControl.dvfsRampMs", "gpu.count")
+_PARTS = ("cpu", "memory", "cpuPowerModel", "frequencyControl", "gpu", "gpuPowerModel", "gpuControl")
 _MODEL_TYPE = "cpuPowerModel.modelType"
 _RANGE = ("cpuPowerModel.idlePower", "cpuPowerModel.maxPower")  # OpenDC wants these in every model.
 _OTHER_MODEL_KEYS = {"asymptotic": "cpuPowerModel.dvfs", "interpolated": "cpuPowerModel.points"}
@@ -23,8 +24,15 @@ def numeric_properties(host: Host) -> list[str]:
     return [*SCHEDULE_PROPERTIES, "cpu.coreSpeed", *model, *_CONTROL_PROPERTIES]
 
 
-def require_property(host: Host, path: str, source: str) -> None:
-    known = numeric_properties(host)
+def _gpu_properties(host: Host) -> list[str]:
+    if not host.gpus:
+        return ["gpu.count"]
+    model = [f"gpuPowerModel.{key}" for key in host.gpu_model.parameters]
+    return ["gpu.count", *model, "gpuControl.capWatts", "gpuControl.capExponent"]
+
+
+def require_property(host: Host, path: str, source: str, with_gpus: bool = False) -> None:
+    known = numeric_properties(host) + (_gpu_properties(host) if with_gpus else [])
     if path not in known:
         raise InputError(
             f"{source}: host {host.name} ({host.cpu_power_model.model_type} model) has no numeric property "
@@ -34,7 +42,10 @@ def require_property(host: Host, path: str, source: str) -> None:
 
 def get_property(host: Host, path: str) -> Any:
     value = host.model_dump() | {
-        "frequencyControl": (host.frequency_control or FrequencyControl()).model_dump()
+        "frequencyControl": host.control.model_dump(),
+        "gpu": {"count": host.gpus},
+        "gpuPowerModel": host.gpus and host.gpu_model.model_dump(),
+        "gpuControl": (host.gpu_control or GpuControl()).model_dump(),
     }
     for key in path.split("."):
         value = value[key]
@@ -81,12 +92,12 @@ def with_checked_properties(host: Host, values: dict[str, Any], source: str) -> 
 def _require_effect(host: Host, paths: list[str], source: str) -> None:
     for path in paths:
         if path not in (*_PARTS, _OTHER_MODEL_KEYS.get(host.cpu_power_model.model_type)):
-            require_property(host, path, source)
+            require_property(host, path, source, with_gpus=True)
 
 
 def scaled(host: Host, factors: dict[str, float], source: str) -> Host:
     for path in factors:
-        require_property(host, path, source)
+        require_property(host, path, source, with_gpus=True)
         if get_property(host, path) is None:
             raise InputError(f"{source}: {path} is null on host {host.name}, so it cannot be scaled")
     values = {path: get_property(host, path) * factor for path, factor in factors.items()}
@@ -94,6 +105,8 @@ def scaled(host: Host, factors: dict[str, float], source: str) -> Host:
 
 
 def _implied(host: Host, key: str) -> dict[str, Any]:
+    if key == "gpuPowerModel":
+        return host.gpu_model.model_dump(exclude_unset=True)
     return host.cpu_power_model.model_dump(exclude_unset=True) if key == "cpuPowerModel" else {}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..inputs.arrivals import Arrivals
-from ..inputs.tables import READINGS, table_of, tasks_table
+from ..inputs.tables import READINGS, table_of, tasks_table, with_column
 from ..outputs import results
 from ..rules import TwinSpec
 from ..site.carbon import CarbonTrace
@@ -27,7 +27,12 @@ _LOADS = [0, 0.1, 0.25, 0.5, 0.75, 1]
 _HOST_TYPES = [
     ("thin", 40, 32, (90, 330), [104, 168, 222, 282, 326, 352]),
     ("fat", 16, 64, (150, 560), [165, 212, 282, 384, 470, 540]),
+    ("gpu", 4, 32, (260, 520), [280, 344, 398, 458, 502, 528]),
 ]
+# The last type is there only `with_gpus`. Each of its hosts has so many, with this rating and these watts.
+_GPUS, _GPU_RATING, _GPU_WATTS = 4, (50, 400), [58, 96, 148, 228, 296, 342]
+_GPU_JOB_SHARE = 0.12
+_ACCOUNTS = ("astronomy", "biology", "chemistry", "climate", "physics")
 
 
 @dataclass(frozen=True)
@@ -40,25 +45,28 @@ class Recording:
     carbon: CarbonTrace | None = None
 
 
-def generate(days: float = 7, seed: int = 0, scale: int = 1) -> Recording:
+def generate(days: float = 7, seed: int = 0, scale: int = 1, with_gpus: bool = False) -> Recording:
     """`scale` multiplies both the hosts and the jobs."""
     random = np.random.default_rng(seed)
     span_ms = round(days * DAY_MS)
     tasks = _tasks(random, span_ms, scale)
-    readings = _metered(random, true_topology(scale), tasks)
-    configured = [
-        {"modelType": "linear", "idlePower": low, "maxPower": high} for *_, (low, high), _ in _HOST_TYPES
-    ]
-    return Recording(_topology(configured, scale), tasks, readings, _carbon(random, span_ms))
+    tasks = _with_owners(np.random.default_rng([seed, 1]), tasks, with_gpus)
+    readings = _metered(random, true_topology(scale, with_gpus), tasks)
+    ratings = [*(rating for *_, rating, _ in _HOST_TYPES), _GPU_RATING]
+    configured = [{"modelType": "linear", "idlePower": low, "maxPower": high} for low, high in ratings]
+    return Recording(_topology(configured, scale, with_gpus), tasks, readings, _carbon(random, span_ms))
 
 
-def true_topology(scale: int = 1) -> Topology:
+def true_topology(scale: int = 1, with_gpus: bool = False) -> Topology:
     """The hardware behind the meter, which calibration has to find."""
-    curves = [list(zip(_LOADS, watts, strict=True)) for *_, watts in _HOST_TYPES]
-    return _topology([{"modelType": "interpolated", "points": points} for points in curves], scale)
+    curves = [
+        list(zip(_LOADS, watts, strict=True)) for watts in [*(each[-1] for each in _HOST_TYPES), _GPU_WATTS]
+    ]
+    return _topology([{"modelType": "interpolated", "points": points} for points in curves], scale, with_gpus)
 
 
-def _topology(models: list[dict[str, Any]], scale: int) -> Topology:
+def _topology(models: list[dict[str, Any]], scale: int, with_gpus: bool) -> Topology:
+    """`models` are by host type, and last the GPUs'."""
     hosts = [
         {
             "name": name,
@@ -67,8 +75,10 @@ def _topology(models: list[dict[str, Any]], scale: int) -> Topology:
             "memory": {"memorySize": 4096 * cores},
             "cpuPowerModel": model,
         }
-        for (name, count, cores, *_), model in zip(_HOST_TYPES, models, strict=True)
+        for (name, count, cores, *_), model in zip(_HOST_TYPES, models, strict=False)
     ]
+    hosts[-1] |= {"gpu": {"count": _GPUS}, "gpuPowerModel": models[-1]}
+    hosts = hosts if with_gpus else hosts[:-1]
     return Topology.model_validate({"clusters": [{"name": "demo", "hosts": hosts}]})
 
 
@@ -93,6 +103,21 @@ def _tasks(random: np.random.Generator, span_ms: int, scale: int) -> pa.Table:
         durations_ms=np.full(len(loads), _FRAGMENT_MS),
         usages_mhz=np.round(loads * np.repeat(cores, fragments) * _CORE_MHZ),
     )
+
+
+def _with_owners(random: np.random.Generator, tasks: pa.Table, with_gpus: bool) -> pa.Table:
+    """Four users in each account. Some of the small jobs have GPUs, which a few leave idle."""
+    count, users = len(tasks), random.zipf(1.3, len(tasks)) % (4 * len(_ACCOUNTS))
+    has_gpus = with_gpus & (tasks["cpu_count"].to_numpy() <= 8) & (random.random(count) < _GPU_JOB_SHARE)
+    loads = np.round(random.beta(4, 1.5, count), 2) * (random.random(count) > 0.08)
+    for name, values in {
+        "user": np.char.mod("u%02d", users + 1),
+        "account": np.array(_ACCOUNTS)[users % len(_ACCOUNTS)],
+        "gpus": has_gpus * random.choice([1.0, 1.0, 2.0], count),
+        "gpu_load": pa.array(loads, mask=~has_gpus),
+    }.items():
+        tasks = with_column(tasks, name, values)
+    return tasks
 
 
 def _metered(random: np.random.Generator, topology: Topology, tasks: pa.Table) -> pa.Table:

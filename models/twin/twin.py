@@ -18,7 +18,7 @@ from ..limits import MAX_LEARNED_HOST_TYPES, MAX_SCENARIOS
 from ..outputs import results
 from ..outputs.results import RowCollector, Rows
 from ..rules import TwinSpec
-from ..scenarios.fidelity import fidelity_of
+from ..scenarios.fidelity import Fidelity, fidelity_of
 from ..scenarios.what_if import Branch, ScenarioInput
 from ..scoring.comparison import Scores
 from ..simulator.controlling import NO_ORDERS, hosts_named, refusal_of
@@ -159,7 +159,8 @@ class Twin:
         known = len(self.branches)
         for scenario in span.scenarios:
             try:
-                self._add_scenario(scenario, span, baseline)
+                for spec in scenario.spec.members():
+                    self._add_scenario(replace(scenario, spec=spec), span, baseline)
             except InputError as error:
                 payload = to_json(scenario.spec.model_dump(mode="json", exclude_unset=True)).decode()
                 self._reject(collector, "scenarios", scenario.name, str(error), payload)
@@ -179,17 +180,27 @@ class Twin:
         simulation = baseline.simulation
         scenario.check(simulation.fleet.site)
         fleet = Fleet.of(scenario.applied_to(simulation.fleet.site), self.spec.background_load_nodes)
-        first_loads = rows_between(span.loads, "time_ms", 0, span.begin_ms + self.spec.window_ms + 1)
-        has_load = bool(len(first_loads) or simulation.simulator.hosts["measured"].any())
+        hosts, first_ms = simulation.simulator.hosts, span.begin_ms + self.spec.window_ms + 1
+        has_load = any(
+            len(rows_between(each, "time_ms", 0, first_ms)) for each in (span.loads, span.gpu_loads)
+        )
+        has_load |= bool((hosts["measured"] | hosts["gpu_measured"]).any())
         fidelity = fidelity_of(scenario, fleet, simulation.fleet, has_load)
         contention = scenario.spec.contention or self.spec.scenario_contention
-        folder = (
-            f"references/{contention}{fidelity.suffix}-{simulation.time_grid.window_of(span.begin_ms) + 1}"
-        )
+        window = simulation.time_grid.window_of(span.begin_ms) + 1
+        folder = self._reference_folder(f"references/{contention}", window, fidelity, simulation.fleet)
         if all(branch.folder != folder for branch in self.branches):
             unchanged = Scenario(ScenarioSpec(name=REFERENCE, contention=contention))
             self.branches.append(Branch(unchanged, folder, span.sequence, fidelity=fidelity))
         self.branches.append(Branch(scenario, f"scenarios/{scenario.name}", span.sequence, folder, fidelity))
+
+    def _reference_folder(self, stem: str, window: int, fidelity: Fidelity, fleet: Fleet) -> str:
+        """At a site as release 0.1 knew them, the first reference has the name that it had there."""
+        plain, own = f"{stem}-{window}", f"{stem}{fidelity.suffix}-{window}"
+        taken = {branch.folder: branch.fidelity for branch in self.branches}
+        if fidelity.from_submission and not fleet.named_hosts and taken.get(plain, fidelity) == fidelity:
+            return plain
+        return own if taken.get(own, fidelity) == fidelity else f"{stem}-recorded-{window}"
 
     def _vet_controls(self, controls: pa.Table, fleet: Fleet, collector: RowCollector) -> None:
         """Records the controls, and reports those that the simulator left out or clamped."""

@@ -24,8 +24,10 @@ INPUTS = "synthetic-week"  # A workload folder within the run's, as an example o
 _NOTE = "this week is synthetic: Shadowatt generated its workload, its meter and its grid"
 _SCENARIOS = [
     {"name": "fewer-hosts", "scale": {"count": 0.8}},
-    {"name": "cap-330", "set": {"frequencyControl.capWatts": 330}},
+    {"name": "cap-330", "hosts": ["thin", "fat"], "set": {"frequencyControl.capWatts": 330}},
     {"name": "cleaner-grid", "carbon": 56},
+    {"name": "gpu-cap-250", "set": {"gpuControl.capWatts": 250}},
+    {"name": "sleep", "power_down": {"idle_minutes": 10}},
 ]
 
 
@@ -43,7 +45,7 @@ def demo(out: PathLike | None = None, *, overwrite: bool = False, progress: Prog
 
 
 def _write_inputs(workload: str, storage: Storage) -> Inputs:
-    write_workload(workload, synthetic.generate(), storage)
+    write_workload(workload, synthetic.generate(with_gpus=True), storage)
     scenarios = f"{workload}/scenarios.yaml"
     storage.write(scenarios, yaml.safe_dump({"scenarios": _SCENARIOS}, sort_keys=False).encode())
     inputs = fetch_inputs(workload, Settings().with_options(scenarios=scenarios))

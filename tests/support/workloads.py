@@ -53,7 +53,7 @@ def task(at=0, fragments=((60, 1000),), cores=1, **columns):
 
 
 def tasks(*rows):
-    defaults = {"memory_mib": 0, "one_per_host": False, "scheduling_class": "general"}
+    defaults = {"memory_mib": 0, "one_per_host": False, "scheduling_class": "general", "gpus": 0.0}
     rows = sorted(({"task_id": str(n), **row} for n, row in enumerate(rows, 1)), key=lambda row: row["at"])
     names = {name for row in rows for name in row} - {"at", "fragments"}
     fragments = [fragment for row in rows for fragment in row["fragments"]]
@@ -131,11 +131,21 @@ class Played:
 
 
 def play(
-    site, task_table, reading_table=None, *, load=None, controls=None, scenarios=(), heartbeats=(), **options
+    site,
+    task_table,
+    reading_table=None,
+    *,
+    load=None,
+    controls=None,
+    scenarios=(),
+    heartbeats=(),
+    more=None,
+    **options,
 ):
     """Runs the twin's steps without Beam or files, with calibration off unless `options` say otherwise.
 
     The input is cut at each of `heartbeats`, where all state is encoded and decoded as between workers.
+    `more` has further tables of Arrivals, by field. A task arrives when it is submitted.
     """
     spec = resolve_settings(**{"calibration": "off"} | options).twin_spec()
     reading_table = READINGS.empty_table() if reading_table is None else reading_table
@@ -148,12 +158,17 @@ def play(
         "first_ms": task_table["release_ms"][0].as_py() if len(task_table) else T0,
     }
     steps = {"closer": WindowCloser(spec), "twin": Twin(spec), "comparison": Comparison()}
+    known_ms = np.maximum(task_table["submission_ms"].to_numpy(), setting["first_ms"])
     played, cuts = Played(), [0, *map(ms, heartbeats), 2**62]
     for sequence, (begin, end) in enumerate(pairwise(cuts)):
         final = end == cuts[-1]
         arrivals = Arrivals(
             sequence,
-            tasks=rows_between(task_table, "release_ms", begin, end),
+            tasks=task_table.filter((begin <= known_ms) & (known_ms < end)),
+            **{
+                name: rows_between(table, "time_ms", begin + 1, end + 1)
+                for name, table in (more or {}).items()
+            },
             readings=rows_between(reading_table, "time_ms", begin + 1, end + 1),
             loads=rows_between(load, "time_ms", begin + 1, end + 1),
             heartbeat_ms=None if final else end,

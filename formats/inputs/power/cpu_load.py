@@ -22,20 +22,21 @@ from ...parsing.source_table import Floats
 from .by_name import Uses, asked_for
 from .channels import Channel, ChannelReader, Place, column_uses, places_in
 from .gaps import on_one_grid
+from .headers import names_gpu
 from .nodes import report_strangers, report_unmeasured
 from .successors import joined
 from .timed_table import TimedTable, read_measurements, with_times
 
-_PERCENT = re.compile(r"%|percent|pct", re.IGNORECASE)
+PERCENT = re.compile(r"%|percent|pct", re.IGNORECASE)
 _UNITS = {"fraction": "a share of 1", "percent": "a percentage", "cores": "busy cores"}
-_MARGIN = 1.05  # Rounding and a late sample take a load a little past full.
+MARGIN = 1.05  # Rounding and a late sample take a load a little past full.
 
 
 def read_load(
     source: Source, inputs: InputSettings, origin_ms: int, findings: Findings, topology: Topology
 ) -> pa.Table:
     hosts, uses = NodeIndex(topology.host_names()), {}
-    table = _timed(source, inputs, origin_ms, hosts, findings)
+    table = timed_beside_meter(source, inputs, origin_ms, hosts, findings)
     places = places_in(table, hosts, bool(inputs.load_columns))
     chosen = _chosen(places, inputs.load_columns, uses, table)
     reader = ChannelReader(table, inputs.decimal)
@@ -58,7 +59,7 @@ def read_load(
     cores = cores[[hosts.number_of(node) or 0 for node in nodes]]
     unit = inputs.load_unit or _unit(chosen, loads, cores, table.source)
     loads /= {"fraction": 1, "percent": 100, "cores": cores.astype(np.float32)}[unit]
-    _clip(loads, unit, table.source, findings)
+    clip_loads(loads, unit, table.source, findings)
     whose = "its host" if channels[0].header.host else "every host"
     uses |= {channel.name: f"the load of {whose}, as {_UNITS[unit]}" for channel in channels}
     what = counted(len(nodes), "node") if channels[0].header.host else f"every host from {channels[0].name!r}"
@@ -69,13 +70,13 @@ def read_load(
     return table_of(LOADS, time_ms=grid.times_ms, nodes=names, cpu_load=cpu_load)
 
 
-def _timed(
+def timed_beside_meter(
     source: Source, inputs: InputSettings, origin_ms: int, hosts: NodeIndex, findings: Findings
 ) -> TimedTable:
     """The meter's time and node columns are this table's too, where it has them."""
     sheet = read_measurements(source, None, findings)
     if not len(sheet):
-        raise InputError(f"{source}: there are no rows of load")
+        raise InputError(f"{source}: there are no rows in it")
     named = {"power_time_column": inputs.power_time_column, "power_node_column": inputs.power_node_column}
     own = {
         key: name if name and all(map(sheet.find, name.split(","))) else None for key, name in named.items()
@@ -98,6 +99,9 @@ def _chosen(places: list[Place], patterns: str | None, uses: Uses, table: TimedT
     else:
         uses |= {place.header.name: "left out: power or energy" for place in places if place.header.unit}
         places = [place for place in places if not place.header.unit]
+    if not patterns and (others := [place for place in places if not names_gpu(place.header)]):
+        uses |= {place.header.name: "left out: of a GPU" for place in places if names_gpu(place.header)}
+        places = others
     if of_hosts := [place for place in places if place.header.host]:
         strangers = [place.header.name for place in places if not place.header.host]
         report_strangers(strangers, "--load-columns", uses, table.source, table.findings)
@@ -123,18 +127,18 @@ def _one_a_host(channels: list[Channel], uses: Uses, source: str) -> list[Channe
 
 
 def _unit(places: Sequence[Place], loads: NDArray[np.float32], cores: Floats, source: str) -> str:
-    stated = [bool(_PERCENT.search(p.header.name)) or "%" in units_beside(p.column) for p in places[:100]]
+    stated = [bool(PERCENT.search(p.header.name)) or "%" in units_beside(p.column) for p in places[:100]]
     if all(stated):
         return "percent"
     some = loads[:: max(1, loads.size // 2_000_000)]
     if np.isnan(some).all():
         raise InputError(f"{source}: no row has a load")
     highest, most_cores = float(np.nanquantile(some, 0.999, method="higher")), cores.max()
-    if highest <= _MARGIN and not any(stated):
+    if highest <= MARGIN and not any(stated):
         return "fraction"
     # A load average stops near the number of cores, as a percentage does at 100.
     may_count_cores = 0.85 * most_cores <= highest <= 1.15 * most_cores and not 99 <= highest <= 100.5
-    if 10 < highest <= 100 * _MARGIN and not may_count_cores and not any(stated):
+    if 10 < highest <= 100 * MARGIN and not may_count_cores and not any(stated):
         return "percent"
     raise InputError(
         f"{source}: the load reaches {highest:g}, on hosts of {most_cores} cores. Is full load 1, 100 or the "
@@ -142,16 +146,16 @@ def _unit(places: Sequence[Place], loads: NDArray[np.float32], cores: Floats, so
     )
 
 
-def _clip(loads: NDArray[np.float32], unit: str, source: str, findings: Findings) -> None:
+def clip_loads(
+    loads: NDArray[np.float32], unit: str, source: str, findings: Findings, flag: str = "--load-unit"
+) -> None:
     highest = np.fmax.reduce(loads, axis=None)
-    if highest > _MARGIN:
-        over = sum(int((row > _MARGIN).sum()) for row in loads)
+    if highest > MARGIN:
+        over = sum(int((row > MARGIN).sum()) for row in loads)
         findings.warnings.append(
             f"{source}: read as {_UNITS[unit]}, the load is above full in {counted(over, 'value')}, by up to "
-            f"{highest:.3g} times, and is taken as full there; see --load-unit"
+            f"{highest:.3g} times, and is taken as full there; see {flag}"
         )
-    elif unit == "percent" and 0 < highest <= _MARGIN / 100:
-        findings.warnings.append(
-            f"{source}: the load never passes 1 %; if 1 is full, give --load-unit fraction"
-        )
+    elif unit == "percent" and 0 < highest <= MARGIN / 100:
+        findings.warnings.append(f"{source}: the load never passes 1 %; if 1 is full, give {flag} fraction")
     np.clip(loads, 0, 1, out=loads)

@@ -65,6 +65,13 @@ def names_other_quantity(text: str) -> bool:
     return bool(_NOT_WATTS & set(words(text)))
 
 
+def names_gpu(header: Header) -> bool:
+    """Apart from its host, whose own name may be gpu01."""
+    return bool(header.host or len(header.labels) == 1) and any(
+        "gpu" in text.lower() for label, text in header.labels.items() if not label or label.isdigit()
+    )
+
+
 def is_only_a_quantity(text: str) -> bool:
     """Whether a name is surely not power: `Voltage L1`, `Fan rpm` or `Inlet (°C)`, but not `Login nodes`."""
     named = [word for word in words(re.sub(r"\d", " ", text)) if len(word) > 1]

@@ -25,7 +25,7 @@ class PowerRange:
     @classmethod
     def of(cls, topology: Topology) -> "PowerRange":
         groups = list(topology.hosts())
-        hosts_w = np.repeat([h.cpu_power_model.range_w for h in groups], [h.count for h in groups], axis=0)
+        hosts_w = np.repeat([h.range_w for h in groups], [h.count for h in groups], axis=0)
         return cls(hosts_w, sum(cluster.overhead_w or 0 for cluster in topology.clusters))
 
     def __str__(self) -> str:

@@ -13,7 +13,7 @@ from ....models.errors import InputError
 from ....models.inputs.tables import TASKS
 from ....models.site.topology import Topology
 from ...parsing.findings import Findings
-from ...parsing.source_table import SourceTable
+from ...parsing.source_table import Column, SourceTable, key
 from ...parsing.tables import is_parquet, read_sheet
 from ...parsing.text import extension, first_lines
 from .coverage import Coverage
@@ -25,6 +25,20 @@ from .opendt import is_id_name, read_opendt
 from .sacct import read_sacct
 from .sacct_lines import COMMAND, job_rows_of, read_job_rows
 from .swf import looks_like_swf, read_swf
+
+# The names that slurmrestd and pyslurm have for sacct's fields.
+_REST_FIELDS = {
+    "username": "User",
+    "jobstate": "State",
+    "nodes": "NodeList",
+    "nodecount": "NNodes",
+    "cpus": "NCPUS",
+    "timelimit": "TimelimitRaw",
+    "submittime": "Submit",
+    "starttime": "Start",
+    "endtime": "End",
+    "tresallocstr": "AllocTRES",
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,8 @@ def _from_text(path: Path, hosts: Hosts, inputs: InputSettings, findings: Findin
         raise InputError(f"{path}: sacct's JSON is not read; export with `{COMMAND}`")
     if re.search(r"(?i)submission[ _]?time", opening[:5000]) and not looks_like_swf(head):
         return _from_table(path, Folder(), hosts, inputs, findings)
+    if re.search(r"(?i)\bjob_state\b", opening[:5000]) and not opening.startswith(("{", "[")):
+        return _from_table(path, Folder(), hosts, inputs, findings)
     if extension(path) in (".jsonl", ".ndjson", ".json") or opening.startswith("{"):
         if inputs.partition:
             raise InputError(f"{path}: --partition needs a scheduler log; this workload has no partitions")
@@ -75,7 +91,12 @@ def _from_table(
     alone = isinstance(source, Path) and not folder.tasks
     if alone and Path(source).stem.lower() == "tasks" and any(Path(source).parent.glob("fragments.*")):
         raise InputError(f"{source}: name its folder instead, so that the fragments beside it are read too")
-    sheet = read_sheet(source, is_id_name, findings)
+    sheet = read_sheet(source, lambda name: is_id_name(name) or key(name) == "jobstate", findings)
+    if sheet.find("job_state"):
+        columns = [
+            Column(_REST_FIELDS.get(key(column.name), column.name), column.values) for column in sheet.columns
+        ]
+        sheet = replace(sheet, columns=columns)
     if sheet.find("JobID", "JobIDRaw") and not (folder.tasks or sheet.find("submission_time")):
         return _from_sacct(job_rows_of(sheet, findings), hosts, inputs, findings)
     return Work(read_opendt(sheet, folder.fragments, inputs, hosts, findings))

@@ -41,9 +41,11 @@ def _tasks_and_fragments(tasks: pa.Table, core_mhz: float) -> dict[str, pa.Table
         "cpu_capacity": tasks["cpu_count"].to_numpy() * core_mhz,
         "mem_capacity": tasks["memory_mib"].to_numpy() * 1000,
     }
-    for name in ("job_id", "node", "partition"):
+    for name in ("job_id", "node", "partition", "user", "account", "gpu_load"):
         if tasks[name].null_count < len(tasks):
             task_columns[name] = tasks[name]
+    if tasks["gpus"].to_numpy().any():
+        task_columns["gpu_count"] = tasks["gpus"]
     if tasks["one_per_host"].to_numpy().any():
         task_columns["one_per_host"] = tasks["one_per_host"]
     fragment_columns = {

@@ -14,7 +14,7 @@ def demo(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")] = False,
 ) -> None:
-    """Run the twin on a synthetic week, with three what-if scenarios."""
+    """Run the twin on a synthetic week, with five what-if scenarios."""
     from ...jobs import demo as demo_job
 
     with showing_log(), progress_bar() as progress:
