@@ -91,8 +91,8 @@ def load_inputs(
     for scenario in scenarios if workload is None else ():
         if rules := scenario.spec.job_rules:
             raise InputError(
-                f"{inputs.scenarios}: scenario {scenario.name}: {rules[0]} needs jobs, and this site has only "
-                "measured load; give a WORKLOAD, or leave the scenario out"
+                f"{inputs.scenarios}: scenario {scenario.name}: {rules[0]} needs jobs, and this site has "
+                "only measured load; give a WORKLOAD, or leave the scenario out"
             )
     controls = CONTROLS.empty_table()
     if inputs.controls:

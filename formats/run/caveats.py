@@ -39,8 +39,8 @@ def site_notes(summary: Figures, controlled: bool) -> list[str]:
         )
     if (gpus := summary.get("gpus")) and gpus["tasks_at_learned_load"]:
         notes.append(
-            f"nothing measured the GPUs of {counted(gpus['tasks_at_learned_load'], 'task')}, which got the mean "
-            f"load of the allocated GPUs that were measured (lately {gpus['learned_load']:.0%})"
+            f"nothing measured the GPUs of {counted(gpus['tasks_at_learned_load'], 'task')}, which got the "
+            f"mean load of the allocated GPUs that were measured (lately {gpus['learned_load']:.0%})"
         )
     return notes
 
@@ -49,18 +49,18 @@ def site_warnings(summary: Figures) -> list[str]:
     warnings = list(saturation(summary))
     if (gpus := summary.get("gpus")) and gpus["tasks_taken_as_busy"]:
         warnings.append(
-            f"nothing tells the load of the GPUs of {counted(gpus['tasks_taken_as_busy'], 'task')}, so they count "
-            "as busy; give --gpu-load, or export TRESUsageInTot with gres/gpuutil"
+            f"nothing tells the load of the GPUs of {counted(gpus['tasks_taken_as_busy'], 'task')}, so they "
+            "count as busy; give --gpu-load, or export TRESUsageInTot with gres/gpuutil"
         )
     if lost := summary.get("jobs_lost"):
         warnings.append(
-            f"no end was heard for {counted(lost, 'job')}, so the twin ended them as LOST, an hour past the time "
-            "limit or after 30 days of silence"
+            f"no end was heard for {counted(lost, 'job')}, so the twin ended them as LOST, an hour past the "
+            "time limit or after 30 days of silence"
         )
     if late := summary.get("jobs_late"):
         warnings.append(
-            f"the start of {counted(late, 'job')} was heard only after its window had closed, so the twin ran "
-            "them from the next one"
+            f"the start of {counted(late, 'job')} was heard only after its window had closed, so the twin "
+            "ran them from the next one"
         )
     if summary["tasks_cut_off"]:
         warnings.append(

@@ -48,11 +48,14 @@ def _policies(totals: Figures, reference: Figures) -> Iterator[str]:
             f"{duration(reference['recorded_wait_mean_s'])}"
         )
     if totals.get("job_events"):
-        yield "a job that has not ended is assumed to go on at its estimated load, for as long as it really does"
+        yield (
+            "a job that has not ended is assumed to go on at its estimated load, for as long as it really "
+            "does"
+        )
     if counts.get("from_events"):
         yield (
-            "a job that starts here well before it does on the cluster is assumed to run as long as like jobs "
-            "have, or else to its time limit"
+            "a job that starts here well before it does on the cluster is assumed to run as long as like "
+            "jobs have, or else to its time limit"
         )
     if totals.get("queueing") == "easy" and counts.get("without_limit"):
         yield (
@@ -61,11 +64,15 @@ def _policies(totals: Figures, reference: Figures) -> Iterator[str]:
         )
     if deferral := spec.get("defer"):
         yield (
-            f"{counts.get('deferred', 0):,} of {counted(counts.get('jobs_drawn', counts.get('jobs', 0)), 'job')} were deferred, knowing the "
-            f"{deferral.get('follow', 'carbon')} trace and their run times in advance, so a forecast would save less"
+            f"{counts.get('deferred', 0):,} of "
+            f"{counted(counts.get('jobs_drawn', counts.get('jobs', 0)), 'job')} were deferred, knowing the "
+            f"{deferral.get('follow', 'carbon')} trace and their run times in advance, so a forecast would "
+            "save less"
         )
     if (spec.get("site_limit") or {}).get("by") == "queue":
-        yield "jobs are held back by their mean power, which is known here in advance, and they vary around it"
+        yield (
+            "jobs are held back by their mean power, which is known here in advance, and they vary around it"
+        )
 
 
 def _narrower(totals: Figures, baseline: Figures) -> Iterator[str]:
@@ -115,7 +122,9 @@ def warnings(totals: Figures, figures: Figures, reference: Figures) -> Iterator[
         and not totals["scenario"].get("during")
         and (figures["peak_power_w"] or 0) > limit_w * (1 + OVER_LIMIT_SHARE)
     ):
-        yield f"the limit was not always held: the peak is {figures['peak_power_w'] / limit_w - 1:.1%} above it"
+        yield (
+            f"the limit was not always held: the peak is {figures['peak_power_w'] / limit_w - 1:.1%} above it"
+        )
     if totals.get("hosts_removed") and not totals["has_tasks"]:
         yield (
             f"without a workload, the load of {counted(totals['hosts_removed'], 'removed host')} "

@@ -34,7 +34,7 @@ def refusals(spec: ScenarioSpec, site: Site, baseline: Site) -> Iterator[str]:
 
 
 def limit_refusals(spec: ScenarioSpec, idle_w: float, overhead_w: float, which: str = "") -> Iterator[str]:
-    """Only hosts that sleep, and jobs that are held back from waking them, get a site below its idle power."""
+    """A site gets below its idle power only if hosts sleep, and jobs are held back from waking them."""
     if limit := spec.site_limit:
         least_w = overhead_w + (0 if spec.power_down and limit.by == "queue" else idle_w)
         if limit.watts <= least_w:

@@ -7,7 +7,8 @@ from support.workloads import ms, play
 
 def event(at, state, id="1", submit=0, start=None, end=None, nodes=None, cpus=4, **more):
     times = {
-        name: None if t is None else ms(t) for name, t in dict(submit=submit, start=start, end=end).items()
+        name: None if t is None else ms(t)
+        for name, t in {"submit": submit, "start": start, "end": end}.items()
     }
     return ms(at), Job(id=id, state=state, nodes=nodes, cpus=cpus, **times, **more)
 

@@ -144,7 +144,8 @@ class _GpuTable:
         nodes = list(self.hosts) if None in by_host else [str(name) for name in by_host]
         if len(nodes) * len(grid.times_ms) > limits.MAX_METER_VALUES:
             raise InputError(
-                f"{self.timed.source}: its rows times the hosts are over the limit of {limits.MAX_METER_VALUES:,}"
+                f"{self.timed.source}: its rows times the hosts are over the limit of "
+                f"{limits.MAX_METER_VALUES:,}"
             )
         values = np.empty((len(grid.times_ms), len(nodes)), np.float32)
         for number, node in enumerate(nodes):
@@ -158,9 +159,9 @@ class _GpuTable:
         usual = int(np.bincount(counts[counts > 0], minlength=2)[1:].argmax()) + 1
         if usual not in (1, gpus):
             raise InputError(
-                f"{self.timed.source}: {listed([channel.name for channel in channels])} give {usual} values at a "
-                f"time for {node!r}, which has {counted(gpus, 'GPU')}; choose one for the node or for each GPU "
-                f"with {self._flag}, or correct the topology"
+                f"{self.timed.source}: {listed([channel.name for channel in channels])} give {usual} values "
+                f"at a time for {node!r}, which has {counted(gpus, 'GPU')}; choose one for the node or for "
+                f"each GPU with {self._flag}, or correct the topology"
             )
         sums = np.where(counts == usual, values.sum(0, where=values >= 0), np.nan)
         return sums / usual if self.measure == "load" else sums
@@ -197,7 +198,8 @@ def _review_watts(watts: np.ndarray, hosts: list[Host], timed: TimedTable) -> No
     if (outside := (highest_w < idle_w / 2) | (lowest_w > full_w * 1.5)).any():
         first = int(outside.argmax())
         timed.findings.warnings.append(
-            f"{timed.source}: the GPUs of {counted(outside.sum(), 'node')} are far outside what the topology says: "
-            f"the first read {lowest_w[first]:,.4g} to {highest_w[first]:,.4g} W, and can draw {idle_w[first]:,.0f} "
-            f"to {full_w[first]:,.0f} W. A node's series is the sum of its GPUs; check that, and the unit"
+            f"{timed.source}: the GPUs of {counted(outside.sum(), 'node')} are far outside what the "
+            f"topology says: the first read {lowest_w[first]:,.4g} to {highest_w[first]:,.4g} W, and can "
+            f"draw {idle_w[first]:,.0f} to {full_w[first]:,.0f} W. A node's series is the sum of its GPUs; "
+            "check that, and the unit"
         )

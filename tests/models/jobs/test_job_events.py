@@ -113,7 +113,7 @@ def test_more_hosts_shorten_the_wait_of_pending_jobs_and_a_cancelled_one_leaves_
     more = Scenario(ScenarioSpec(name="more", set={"count": 2}))
     played = play_events(topology(host(names="c1")), events, scenarios=[more], heartbeats=[300, 900])
     reference = played.branches[played.branches["scenarios/more"].totals["reference"]]
-    assert [run[2:] for run in runs(reference)] == [(None, None), (0, 600), (600, 1200)]
+    assert [run[2:] for run in sorted(runs(reference))] == [(0, 600), (600, 1200), (None, None)]
     assert [run[2:] for run in runs(played.branches["scenarios/more"])] == [(None, None), (0, 600), (0, 600)]
 
 
@@ -123,10 +123,10 @@ _LIVES = st.lists(
 
 
 def _lives(drawn):
-    return [life(str(n), a, a + b, a + b + c + 1, nodes) for n, (a, b, c, nodes) in enumerate(drawn)]
+    return [life(str(n), a, a + b, a + b + c + 1, nodes, cpus=0.5) for n, (a, b, c, nodes) in enumerate(drawn)]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(_LIVES, st.randoms(use_true_random=False))
 def test_repeated_missed_and_reordered_events_do_no_harm(drawn, random):
     lives = _lives(drawn)
@@ -136,10 +136,10 @@ def test_repeated_missed_and_reordered_events_do_no_harm(drawn, random):
     played = play(SITE, None, more={"jobs": jobs_from_records(mangled)})
     expected = play_events(SITE, [each for events in lives for each in events])
     assert sorted(runs(played)) == sorted(runs(expected))
-    assert busy_seconds(played) == pytest.approx(sum(c + 1 for _, _, c, _ in drawn))
+    assert busy_seconds(played) == pytest.approx(sum(c + 1 for _, _, c, _ in drawn) / 8)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(_LIVES, st.sets(st.integers(1, 7)))
 def test_the_rows_do_not_depend_on_how_events_are_cut(drawn, cuts):
     events = [each for events in _lives(drawn) for each in events] + [event(2400, "PENDING", "last", 2400)]

@@ -197,14 +197,14 @@ def _drawn(jobs):
 @settings(max_examples=25)
 @given(_JOBS, _POLICIES)
 def test_work_is_conserved_and_window_length_changes_nothing(jobs, policies):
+    jobs = [(0, 1, 1, 1, 0), *jobs, (4000, 1, 1, 1, 0)]
     site, table = Site(topology(host(count=4)), {"C": GRID}), _drawn(jobs)
     if "site_limit" in policies and len(jobs) % 2:
         policies = policies | {"during": "00:20-00:50"}
     whole = what_if(site, table, {"window_minutes": 60}, **policies)
     assert whole.totals["completed"] == len(table)
     assert whole.tasks["work_seconds"].to_numpy().sum() == sum(s * hosts for _, s, hosts, _, _ in jobs)
-    first = min(at for at, *_ in jobs)
-    cut = what_if(site, table, {"window_minutes": 7, "heartbeats": [first + 900, first + 2100]}, **policies)
+    cut = what_if(site, table, {"window_minutes": 7, "heartbeats": [900, 2100]}, **policies)
     assert starts(cut) == starts(whole)
     assert cut.totals["energy_j"] == pytest.approx(whole.totals["energy_j"])
 
