@@ -11,6 +11,7 @@ Figures = dict[str, Any]
 Values = NDArray[np.float64]
 
 QUANTILES = 0.05, 0.95
+AT_LIMIT_SHARE = 0.05
 _DELAYED = (
     "wait_mean_s",
     "wait_p95_s",
@@ -35,7 +36,7 @@ def ranges_of(
     changes = {
         **{key: _in_step(kwh, figures, key) for key in ("energy_kwh", "facility_kwh", "carbon_kg", "cost")},
         "job_energy_kwh": jobs_kwh[0] - jobs_kwh[1],
-        "peak_power_w": _changes(totals[0], "peak_w") - _changes(totals[1], "peak_w"),
+        "peak_power_w": _peak_w(totals, figures[0], is_metered),
         **_delays(difference, totals, figures[0]),
     }
     return {key: _range(value, changes.get(key, np.zeros(2))) for key, value in difference.items()}
@@ -43,6 +44,15 @@ def ranges_of(
 
 def _changes(totals: Figures, measure: str) -> Values:
     return np.array(totals["alternatives"]["changes"][measure])
+
+
+def _peak_w(totals: tuple[Figures, Figures], figures: Figures, is_metered: bool) -> Values:
+    """A peak that a site limit sets is the same under any curves, as is one that a meter has seen."""
+    own, other = (_changes(each, "peak_w") for each in totals)
+    limit = totals[0]["scenario"].get("site_limit")
+    if limit and abs((figures["peak_power_w"] or 0) / limit["watts"] - 1) < AT_LIMIT_SHARE:
+        return -other * (not is_metered)
+    return own - other
 
 
 def _in_step(kwh: list[Values], figures: tuple[Figures, Figures], key: str) -> Values:

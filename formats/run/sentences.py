@@ -26,16 +26,10 @@ def _energy(entry: Figures) -> str:
     jobs_kwh, padding_kwh = difference["job_energy_kwh"], entry["padding_kwh"] - reference["padding_kwh"]
     least_kwh, rest_kwh = _NOTICEABLE * reference["energy_kwh"], difference["energy_kwh"] - jobs_kwh
     causes = [f"hosts with jobs draw {_more(jobs_kwh)}"] * (abs(jobs_kwh) > least_kwh)
-    if abs(rest_kwh - padding_kwh) > least_kwh:
-        idle = (
-            "idle and sleeping hosts"
-            if entry["power_cycles"] or entry["scenario"].get("power_down")
-            else "idle hosts"
-        )
-        causes.append(f"{idle} and the overhead draw {_more(rest_kwh - padding_kwh)}")
-    if abs(padding_kwh) > least_kwh:
+    if abs(rest_kwh) > least_kwh:
         who = "it" if padding_kwh > 0 else "the unchanged site"
-        causes.append(f"{who} idles for {_kwh(padding_kwh)} until the other has finished")
+        padding = f", counting {_kwh(padding_kwh)} that {who} idles until the other has finished"
+        causes.append(f"hosts without jobs draw {_more(rest_kwh)}{padding * (abs(padding_kwh) > least_kwh)}")
     change = _change("Energy", "energy_kwh", entry) or "Energy stays the same"
     return f"{change}, as {' and '.join(causes)}" if causes else change
 

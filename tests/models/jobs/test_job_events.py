@@ -123,7 +123,9 @@ _LIVES = st.lists(
 
 
 def _lives(drawn):
-    return [life(str(n), a, a + b, a + b + c + 1, nodes, cpus=0.5) for n, (a, b, c, nodes) in enumerate(drawn)]
+    return [
+        life(str(n), a, a + b, a + b + c + 1, nodes, cpus=0.5) for n, (a, b, c, nodes) in enumerate(drawn)
+    ]
 
 
 @settings(max_examples=15)

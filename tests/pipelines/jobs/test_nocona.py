@@ -2,14 +2,20 @@
 
 import json
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pytest
 
+from shadowatt.formats.inputs.load import load_inputs
 from shadowatt.models import Topology
+from shadowatt.models.inputs.records import Job
+from shadowatt.models.units import to_ms
 from shadowatt.pipelines import backfill
+from shadowatt.pipelines.jobs.options import resolve_settings
 from support.calibration import curve
-from support.workloads import SHARED
+from support.events import play_events
+from support.workloads import SHARED, T0
 
 NOCONA, NODES = SHARED / "nocona", 193
 NOON = "2023-04-13T23:00:00Z"
@@ -81,3 +87,44 @@ def test_a_nameless_pool_gets_a_wide_range_that_holds_the_truth_and_says_what_wo
     _, low, high = savings(nameless)
     assert low < TRUE_SAVING < high and high - low > 0.08
     assert "`names` in the topology" in " ".join(nameless.summary["scenarios"]["faster"]["notes"])
+
+
+def test_job_events_and_readings_that_reveal_nothing_early_teach_the_same_curve(shared, tmp_path):
+    options = {
+        "topology": NOCONA / "topology.json",
+        "power": NOCONA / "power.csv",
+        "load": NOCONA / "load.csv",
+    }
+    inputs = load_inputs(NOCONA / "sacct.txt", resolve_settings(**options))
+    events = []
+    for row in pyarrow.csv.read_csv(
+        NOCONA / "sacct.txt", parse_options=pyarrow.csv.ParseOptions("|")
+    ).to_pylist():
+        job = {
+            "id": row["JobID"],
+            "user": row["User"],
+            "start": row["Start"],
+            "nodes": row["NodeList"],
+            "cpus": row["NCPUS"],
+        }
+        events += [(to_ms(row["Start"]), Job(state="RUNNING", **job))]
+        events += [(to_ms(row["End"]), Job(state=row["State"], end=row["End"], **job))]
+    simulator = inputs.settings.services.simulator
+    played = play_events(
+        inputs.site,
+        events,
+        inputs.readings,
+        load=inputs.loads,
+        heartbeats=(to_ms(simulator.start) - T0) / 1000 + 3600 * np.arange(1, 24),
+        calibration="curve",
+        start=simulator.start,
+        end=simulator.end,
+    )
+    live, filed = (
+        played.latest["calibrator/topology.json"],
+        run(tmp_path, **options).document("calibrator/topology.json"),
+    )
+    loads = [0, 0.25, 0.5, 0.75, 1]
+    assert curve(Topology.model_validate(live), loads) == pytest.approx(
+        curve(Topology.model_validate(filed), loads), rel=0.05
+    )

@@ -15,7 +15,9 @@ def clock(hours):
 
 def test_forty_jobs_wait_150_minutes_less_on_twice_the_nodes(tmp_path):
     files, whole = Files(tmp_path), {"Submit": clock(0), "NCPUS": 16, "TotalCPU": "16:00:00"}
-    jobs = [whole | {"Start": clock(n // 4), "End": clock(n // 4 + 1), "NodeList": f"c{n % 4}"} for n in range(40)]
+    jobs = [
+        whole | {"Start": clock(n // 4), "End": clock(n // 4 + 1), "NodeList": f"c{n % 4}"} for n in range(40)
+    ]
     scenarios = [
         {"name": "eight", "set": {"count": 8}},
         {"name": "nodes", "sweep": {"set.count": [2, 3, 5]}},
@@ -30,7 +32,7 @@ def test_forty_jobs_wait_150_minutes_less_on_twice_the_nodes(tmp_path):
     assert eight["reference"]["wait_mean_s"] == eight["reference"]["recorded_wait_mean_s"] == 270 * 60
     assert eight["difference"]["job_energy_kwh"] == pytest.approx(0)
     assert eight["difference"]["energy_kwh"] == pytest.approx(4)
-    assert "it idles for 4 kWh until the other has finished" in eight["sentence"]
+    assert "hosts without jobs draw 4 kWh more, counting 4 kWh that it idles" in eight["sentence"]
     assert "a job waits 150 min less" in eight["sentence"]
     assert all(eight["ranges"][key] for key, value in eight["difference"].items() if value is not None)
 
@@ -40,7 +42,9 @@ def test_forty_jobs_wait_150_minutes_less_on_twice_the_nodes(tmp_path):
 
 def test_a_cap_below_the_calibrated_idle_power_has_no_figures(tmp_path):
     files = Files(tmp_path)
-    meter = "time,power\n" + "".join(f"2025-03-13T{h:02}:{m:02}:00,{660 if h == 8 else 560}\n" for h in range(8, 11) for m in range(1, 60))
+    meter = "time,power\n" + "".join(
+        f"2025-03-13T{h:02}:{m:02}:00,{660 if h == 8 else 560}\n" for h in range(8, 11) for m in range(1, 60)
+    )
     summary = backfill(
         files.write("log.txt", sacct({}, {"Start": clock(11), "End": clock(12)})),
         tmp_path / "run",
@@ -58,7 +62,9 @@ def test_a_site_without_jobs_refuses_what_needs_them(tmp_path):
     load = files.write("load.csv", f"time,load\n{clock(8)},0.5\n{clock(9)},0.5\n")
     topology = files.write("site.json", site_json())
     with refused("power_down needs jobs"):
-        backfill(None, tmp_path / "run", topology=topology, load=load, scenarios=[{"name": "s", "power_down": {}}])
+        backfill(
+            None, tmp_path / "run", topology=topology, load=load, scenarios=[{"name": "s", "power_down": {}}]
+        )
 
 
 def test_easy_on_the_kth_log_starts_its_jobs_when_another_simulator_does(shared, tmp_path):
@@ -68,7 +74,7 @@ def test_easy_on_the_kth_log_starts_its_jobs_when_another_simulator_does(shared,
     assert run.summary["wait_mean_s"] == pytest.approx(6837, rel=0.02)
     ours = run.tasks.to_pandas().groupby("job_id")["schedule_time"].min().astype("int64") // 1000
     theirs = pq.read_table(shared / "kth/starts.parquet").to_pandas()
-    starts = ours[theirs.iloc[:, 0].astype(str)].to_numpy() - theirs["easy"].to_numpy()
+    starts = ours[theirs["job"].astype(str)].to_numpy() - theirs["start_easy_backfill"].to_numpy()
     print(run.summary["wait_mean_s"], (starts == np.median(starts)).mean())
     assert (starts == np.median(starts)).mean() >= 0.95
 
@@ -77,7 +83,9 @@ def test_a_limit_and_growth_on_the_surf_week(shared, tmp_path):
     scenarios = [{"name": by, "site_limit": {"watts": 24_000, "by": by}} for by in ("cap", "queue")]
     run = backfill(shared / "surf", tmp_path / "run", scenarios=[*scenarios, {"name": "more", "load": 1.3}])
     answers = run.summary["scenarios"]
-    print({name: (each["peak_power_w"], each["sentence"], each["warnings"]) for name, each in answers.items()})
+    print(
+        {name: (each["peak_power_w"], each["sentence"], each["warnings"]) for name, each in answers.items()}
+    )
     for by, allowance in [("cap", 1.005), ("queue", 1.05)]:
         assert answers[by]["tasks_completed"] == run.summary["tasks_completed"]
         assert 23_500 < answers[by]["peak_power_w"] <= 24_000 * allowance
