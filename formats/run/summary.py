@@ -6,6 +6,7 @@ from .figures import SCORES, Figures, figures_of
 from .reader import Run
 from .recent_waiting import RecentWaiting
 from .scenario_summary import scenario_figures
+from .sweeps import sweeps_of
 
 _NO_TOTALS = (
     *("start", "end", "energy_kwh", "carbon_kg", "carbon_coverage", "peak_power_w", "finish_time"),
@@ -40,7 +41,8 @@ def summarise(run: Run, waiting: RecentWaiting | None = None) -> Figures:
     return summary | {
         "notes": notes,
         "warnings": list(dict.fromkeys(warnings)),
-        "scenarios": {name: figures for name, figures in scenarios.items() if figures},
+        "scenarios": (answered := {name: figures for name, figures in scenarios.items() if figures}),
+        "sweeps": sweeps_of(answered),
     }
 
 
@@ -53,5 +55,5 @@ def _of_the_books(totals: Figures) -> Figures:
         "billed_energy_kwh": ledger.get("energy_kwh"),
         "idle_gpu_kwh": ledger.get("idle_gpu_kwh"),
         "jobs_by_basis": ledger.get("bases"),
-        "facility": totals.get("facility"),
+        **{key: totals.get(key) for key in ("facility", "gpus", "jobs_measured")},
     }
