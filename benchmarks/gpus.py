@@ -22,7 +22,7 @@ from shadowatt.models.twin.twin import Twin
 from shadowatt.models.windowing.windows import WindowCloser
 from shadowatt.pipelines import backfill
 
-RATED_W = {"A40": 300, "A100": 300, "H100": 700}
+RATED_W = {"A40": 300, "A100-80GB": 300, "H100": 700}
 _WORKLOAD = ["gpu", "dataset", "network", "batch_size", "optimizer"]
 
 

@@ -11,7 +11,7 @@ from apache_beam.transforms.window import GlobalWindows
 from ..config.settings import Settings
 from ..formats.inputs.carbon import read_carbon
 from ..formats.inputs.settings_file import load_settings
-from ..formats.inputs.site import load_site, with_named_traces
+from ..formats.inputs.site import load_site, with_named_traces, with_price_and_pue
 from ..formats.parsing.findings import Findings
 from ..formats.run.learned import read_learned
 from ..models.calibration.grid.candidates import check_grid
@@ -75,6 +75,8 @@ class PredictPower(beam.PTransform):
             site = Site(topology, dict.fromkeys(topology.cluster_names(), carbon))
         else:
             site = with_named_traces(validated(Topology, given, "topology"), [], inputs, findings)
+        if not isinstance(given, str | os.PathLike):
+            site = with_price_and_pue(site, inputs, findings)
         for warning in findings.warnings:
             log.warning("%s", warning)
         return site

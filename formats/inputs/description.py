@@ -24,7 +24,7 @@ def describe(inputs: Inputs) -> Iterator[Line]:
     extent, topology = Extent.of(inputs.tasks), inputs.site.topology
     has_topology = "topology" in inputs.files
     yield "Workload", inputs.files.get("workload", "none, so the hosts follow their measured load")
-    yield "Span", between(extent.span_ms if len(inputs.tasks) else span_of(inputs.loads))
+    yield "Span", between(extent.span_ms if len(inputs.tasks) else span_of(inputs.loads or inputs.gpu_loads))
     yield "Time zone", f"{inputs.settings.inputs.timezone}, for times that name none"
     if len(inputs.tasks):
         yield from _counts(inputs, extent)
@@ -37,6 +37,8 @@ def describe(inputs: Inputs) -> Iterator[Line]:
         yield "Scheduling", f"policy {rules.policy}, queueing {rules.queueing}"
     yield from _meter(inputs.distant_readings or inputs.readings)
     yield from describe_nodes("Load", inputs.loads, "cpu_load", "")
+    yield from describe_nodes("GPU load", inputs.gpu_loads, "gpu_load", "")
+    yield from describe_nodes("GPU power", inputs.gpu_readings, "gpu_w", " W")
     yield from _carbon(inputs.site)
     yield from _price(inputs.site.price)
     yield from _facility(inputs)
@@ -52,6 +54,8 @@ def describe(inputs: Inputs) -> Iterator[Line]:
 def describe_site(topology: Topology) -> str:
     idle_w, full_w = power_range_w(topology)
     size = f"{counted(topology.total_hosts, 'host')} with {counted(topology.total_cores, 'core')}"
+    if gpus := sum(host.count * host.gpus for host in topology.hosts()):
+        size += f" and {counted(gpus, 'GPU')}"
     return f"{size}, drawing {idle_w:,.0f} to {full_w:,.0f} W"
 
 

@@ -98,11 +98,15 @@ def load_inputs(
     if inputs.controls:
         findings.files["controls"] = inputs.controls
         controls = read_controls(inputs.controls, inputs.timezone, site.topology, findings)
-    if settings.services.simulator.queueing == "easy" and "schedule_from" not in inputs.model_fields_set:
+    is_easy = settings.services.simulator.queueing == "easy"
+    if is_easy and "schedule_from" not in inputs.model_fields_set:
         settings = settings.with_options(schedule_from="submission")
         inputs = settings.inputs
         findings.notes.append("under EASY, jobs join the queue at their submission (see --schedule-from)")
-    work = Work() if workload is None else read_work(path, folder, site.topology, inputs, findings)
+    as_requested = is_easy and inputs.schedule_from == "submission"
+    work = (
+        Work() if workload is None else read_work(path, folder, site.topology, inputs, findings, as_requested)
+    )
     tasks, extent = work.tasks, Extent.of(work.tasks)
     origin_ms = _origin_ms(tasks, folder, settings)
     metered, loads = _read_measured(origin_ms, folder, site.topology, settings, findings)

@@ -106,9 +106,7 @@ def review_meter(readings: pa.Table, extent: Extent, topology: Topology) -> Iter
 
 def power_range_w(topology: Topology) -> tuple[float, float]:
     overhead_w = sum(cluster.overhead_w or 0 for cluster in topology.clusters)
-    idle_w, full_w = np.sum(
-        [np.multiply(h.cpu_power_model.range_w, h.count) for h in topology.hosts()], axis=0
-    )
+    idle_w, full_w = np.sum([np.multiply(h.range_w, h.count) for h in topology.hosts()], axis=0)
     return overhead_w + idle_w, overhead_w + full_w
 
 

@@ -116,6 +116,7 @@ def warnings(totals: Figures, figures: Figures, reference: Figures) -> Iterator[
     yield from saturation(figures)
     yield from _other_work(figures, reference)
     yield from _other_waits(reference)
+    yield from _other_prices(figures, reference)
     limit_w = (totals["scenario"].get("site_limit") or {}).get("watts")
     if (
         limit_w
@@ -162,6 +163,13 @@ def _other_waits(reference: Figures) -> Iterator[str]:
             f"({duration(waits_s[1])}), so the site's scheduler has rules that the twin lacks, such as "
             "priorities or reservations; trust the change in waiting only in its direction"
         )
+
+
+def _other_prices(figures: Figures, reference: Figures) -> Iterator[str]:
+    if figures["cost"] is not None and reference["cost"] is not None:
+        hours = max(figures["unpriced_hours"], reference["unpriced_hours"])
+        if hours > 0:
+            yield f"up to {hours:,.3g} hours have no price, and the difference in cost leaves them out"
 
 
 def _other_work(figures: Figures, reference: Figures) -> Iterator[str]:

@@ -100,7 +100,8 @@ def _padded(figures: Figures, run: Run, end_ms: int) -> Figures:
         key: float(hours @ tail[column].fill_null(0).to_numpy()) * factor
         for key, (column, factor) in _BY_THE_HOUR.items()
     }
-    return _ending_at(figures, end_ms, more) | {"padding_kwh": more["energy_kwh"]}
+    unpriced = {"unpriced_hours": float(hours @ tail["cost_per_hour"].is_null().to_numpy())}
+    return _ending_at(figures, end_ms, more | unpriced) | {"padding_kwh": more["energy_kwh"]}
 
 
 def _cut(figures: Figures, run: Run, reached_ms: int, end_ms: int) -> Figures:

@@ -23,7 +23,7 @@ from .feeding import advance
 from .hardware.curves import Curves
 from .hardware.fleet import Fleet
 from .idle_tail import idle_tail
-from .layout import COMPLETED, MILLICORES, NEVER, RUNNING, TERMINATED, UPCOMING, WAITING
+from .layout import COMPLETED, MILLICORES, NEVER, RUNNING, SKIPPED, TERMINATED, UPCOMING, WAITING
 from .power.facility import FacilitySeries, rate_changes
 from .power.integration import HOST_POWER, PowerSeries, integrate_power
 from .power.sampling import Sampler
@@ -182,8 +182,9 @@ class Simulation:
             tasks["finish_ms"][tasks["state"] == COMPLETED],
             tasks["finish_ms"][tasks["state"] == TERMINATED],
             tasks["start_ms"][before != RUNNING],
+            tasks["finish_ms"][(tasks["state"] == SKIPPED) & ~tasks["empty"]],
         ]
-        queued, completed, terminated, started = (
+        queued, completed, terminated, started, withdrawn = (
             np.searchsorted(np.sort(ms), samples_ms) for ms in moments_ms
         )
         collector.add(
@@ -191,7 +192,7 @@ class Simulation:
             timestamp=samples_ms,
             run_number=self.time_grid.window_of(samples_ms),
             tasks_total=self.tasks_seen[0] + queued,
-            tasks_pending=(before == WAITING).sum() + queued - started - terminated,
+            tasks_pending=(before == WAITING).sum() + queued - started - terminated - withdrawn,
             tasks_active=(before == RUNNING).sum() + started - completed,
             tasks_completed=self.tasks_seen[1] + completed,
             tasks_terminated=self.tasks_seen[2] + terminated,

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 
+import numpy as np
 import pyarrow as pa
 
 from ..codec import stored
@@ -23,6 +25,8 @@ _TEXTS = {
     "to a host group's names, or send the site's total",
     "loads": "load was measured on {}, which the topology lacks, and was left out; add the missing nodes "
     "to a host group's names",
+    "gpu_loads": "GPU load was measured on {}, which the topology lacks or gives no GPUs, and was left out",
+    "gpu_readings": "GPU power was read for {}, which the topology lacks or gives no GPUs, and was left out",
 }
 
 
@@ -57,9 +61,15 @@ def _unknown_in(span: Span, fleet: Fleet) -> dict[str, list[str]]:
         asked = span.tasks.select(["partition", "node"])
         texts = asked.filter(asked["node"].is_null())["partition"].unique().drop_null().to_pylist()
         unknown["partitions"] = [text for text in texts if known.isdisjoint(text.split(","))]
-    for kind, table, column in [("readings", span.readings, "node_w"), ("loads", span.loads, "cpu_load")]:
+    for kind, table, column in [
+        ("readings", span.readings, "node_w"),
+        ("loads", span.loads, "cpu_load"),
+        ("gpu_loads", span.gpu_loads, "gpu_load"),
+        ("gpu_readings", span.gpu_readings, "gpu_w"),
+    ]:
         labels = list({label for _, labels, _ in node_matrices(table, column) for label in labels})
-        unknown[kind] = [
-            label for label, number in zip(labels, fleet.numbers_of(labels), strict=True) if number < 0
-        ]
+        is_known = np.append(
+            fleet.group_gpus[fleet.host_groups] > 0 if "gpu" in kind else np.ones(fleet.size, bool), False
+        )
+        unknown[kind] = list(compress(labels, ~is_known[fleet.numbers_of(labels)]))
     return unknown

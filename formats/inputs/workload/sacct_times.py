@@ -9,7 +9,7 @@ from ....config.inputs import InputSettings
 from ....models.errors import InputError
 from ....models.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from ...parsing.findings import Findings, counted
-from ...parsing.source_table import Column, Floats, Mask, SourceTable, matches
+from ...parsing.source_table import Column, Floats, Mask, SourceTable, matches, pc
 from ...parsing.time_columns import TimeRules, Times, read_times, shared_date_order
 from .sacct_fields import span_ms, whole_numbers, without_none
 from .sacct_lines import COMMAND
@@ -29,7 +29,10 @@ class JobTimes:
 
 def read_job_times(sheet: SourceTable, inputs: InputSettings, findings: Findings) -> JobTimes:
     empty = pa.repeat("", len(sheet))
-    columns = [without_none(sheet.find(name) or Column(name, empty)) for name in ("Submit", "Start", "End")]
+    columns = [
+        _without_zero(without_none(sheet.find(name) or Column(name, empty)))
+        for name in ("Submit", "Start", "End")
+    ]
     order = inputs.date_order or shared_date_order([column for column in columns if column.is_text])
     submit, start, end = (_instants(sheet, c, TimeRules.of(inputs, date_order=order)) for c in columns)
     shown = next((times for times in (start, submit) if not np.isnan(times.early_ms).all()), end)
@@ -59,6 +62,13 @@ def read_job_times(sheet: SourceTable, inputs: InputSettings, findings: Findings
     suspended_ms = np.where(np.isnan(stated_ms), unaccounted_ms, stated_ms)
     has_no_end = np.isnan(end_ms) & bool(sheet.find("End"))
     return JobTimes(submit.early_ms, start_ms, duration_ms, suspended_ms, has_no_end)
+
+
+def _without_zero(column: Column) -> Column:
+    """In Unix time, Slurm writes 0 for a time that has not come."""
+    if not column.is_text:
+        return column
+    return Column(column.name, pc.if_else(pc.equal(column.values, "0"), "", column.values))
 
 
 def _unaccounted_ms(

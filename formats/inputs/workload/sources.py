@@ -49,12 +49,17 @@ class Work:
 
 
 def read_work(
-    source: Source, folder: Folder, topology: Topology, inputs: InputSettings, findings: Findings
+    source: Source,
+    folder: Folder,
+    topology: Topology,
+    inputs: InputSettings,
+    findings: Findings,
+    as_requested: bool = False,
 ) -> Work:
     """Its tasks are sorted by release. Arrow's sort is stable, so ties keep file order."""
     source, hosts, known = folder.tasks or source, Hosts(topology), len(findings.rejected)
     if isinstance(source, Path) and not (folder.tasks or is_parquet(source)):
-        work = _from_text(source, hosts, inputs, findings)
+        work = _from_text(source, hosts, inputs, findings, as_requested)
     else:
         work = _from_table(source, folder, hosts, inputs, findings)
     if not len(work.tasks):
@@ -65,7 +70,9 @@ def read_work(
     return work if in_order else replace(work, tasks=work.tasks.sort_by("release_ms"))
 
 
-def _from_text(path: Path, hosts: Hosts, inputs: InputSettings, findings: Findings) -> Work:
+def _from_text(
+    path: Path, hosts: Hosts, inputs: InputSettings, findings: Findings, as_requested: bool
+) -> Work:
     head = first_lines(path)
     opening = "\n".join(head).lstrip()
     if not opening:
@@ -81,7 +88,9 @@ def _from_text(path: Path, hosts: Hosts, inputs: InputSettings, findings: Findin
             raise InputError(f"{path}: --partition needs a scheduler log; this workload has no partitions")
         return Work(read_joulie(path, inputs, hosts, findings))
     if extension(path) == ".swf" or looks_like_swf(head):
-        return Work(tasks_from_jobs(read_swf(path, findings), hosts, inputs, findings), is_log=True)
+        return Work(
+            tasks_from_jobs(read_swf(path, findings, as_requested), hosts, inputs, findings), is_log=True
+        )
     return _from_sacct(read_job_rows(path, head, inputs.sacct_fields, findings), hosts, inputs, findings)
 
 

@@ -44,7 +44,8 @@ def looks_like_swf(head: list[str]) -> bool:
     return len(data[0]) >= _FIELD_COUNT and all(re.fullmatch(r"-?[\d.]+", cell) for cell in data[0][:5])
 
 
-def read_swf(path: Path, findings: Findings) -> Jobs:
+def read_swf(path: Path, findings: Findings, as_requested: bool = False) -> Jobs:
+    """A job has the processors that it got, unless it is to be planned for `as_requested`."""
     sheet, comments = _read_lines(path, findings)
     sheet, origin_ms = sheet.tolerant(findings), _origin_ms(comments, path, findings)
 
@@ -59,7 +60,7 @@ def read_swf(path: Path, findings: Findings) -> Jobs:
     wait_ms = field("wait time", limits.MAX_SPAN_MS / SECOND_MS, f"{limits.MAX_SPAN_YEARS} years") * SECOND_MS
     run_ms = field("run time", limits.MAX_TASK_MS / SECOND_MS, f"{limits.MAX_TASK_YEARS} years") * SECOND_MS
     allocated, requested = field("allocated processors"), field("requested processors")
-    cpus = np.where(allocated > 0, allocated, requested)
+    cpus = np.where((allocated > 0) & ~(as_requested & (requested > 0)), allocated, requested)
     used_kib, status = field("used memory"), field("status")
     partitions, users, groups = (
         pc.if_else(pc.equal(cells, "-1"), None, cells)
@@ -98,6 +99,10 @@ def read_swf(path: Path, findings: Findings) -> Jobs:
             pa.array(status, pa.int64(), mask=~np.isin(status, (0, 1, _CANCELLED)), safe=False)
         ),
     )
+    if as_requested and (other := ((allocated > 0) & (cpus != allocated)).sum()):
+        findings.notes.append(
+            f"{path}: EASY plans by the processors requested, and {counted(other, 'job')} got others"
+        )
     if waitless := (np.isnan(wait_ms) & jobs.ran).sum():
         findings.notes.append(
             f"{path}: no wait is recorded for {counted(waitless, 'job')}, so it counts as 0"

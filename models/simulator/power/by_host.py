@@ -94,7 +94,9 @@ class HostGauge:
             *(np.array([clock], _CLOCK), hosts, self.sums, copy_fields(trace.tasks, _TASK), trace.events),
             *(trace.governors, curves.table, curves.from_ms, times_ms, averaged, hours_ms, series),
         )
-        _meter_hosts(metering, marks_of(trace, times_ms, hours_ms, curves.from_ms), trace.begin_ms)
+        # The last hour may end with a block that has no length, and so no marks.
+        marks_ms = np.union1d(marks_of(trace, times_ms, curves.from_ms), hours_ms).astype(np.int64)
+        _meter_hosts(metering, marks_ms, trace.begin_ms)
         self.read_ms = int(metering.clocks["read_ms"][0])
         return series
 

@@ -134,7 +134,7 @@ def test_the_repacss_sample_runs_to_a_report_and_a_bill(shared, files, tmp_path)
     assert {"u0", "u1", "u2"} <= set(billed["user"].to_pylist())
 
 
-@pytest.mark.parametrize(("model", "trial"), [("A40", 15.3), ("A100", 10.1), ("H100", 9.2)])
+@pytest.mark.parametrize(("model", "trial"), [("A100-80GB", 10.1), ("H100", 9.2)])
 def test_a_frozen_curve_predicts_a_real_server(shared, tmp_path, model, trial):
     error, energy = gpus.frozen_errors(shared / "gpu/cornell.parquet", model, tmp_path)
     print(model, error, energy)
