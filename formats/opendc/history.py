@@ -1,5 +1,6 @@
 """Playing a journal again, to learn what the twin knew at given windows."""
 
+from ...models.errors import InputError
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -39,6 +40,11 @@ def moments(journal: Iterable[Arrivals], spec: TwinSpec, windows: Iterable[int])
         span = closer.step(arrivals)
         if span.time_grid is None:
             continue
+        if len(span.jobs):
+            raise InputError(
+                "OpenDC needs each task's whole usage profile, which job events do not have; archive a backfill of "
+                "the same span"
+            )
         spans.append((span.tasks, span.controls))
         changes, has_loads = deque(span.sites), has_loads or bool(len(span.loads))
         if baseline is None or first_site is None:

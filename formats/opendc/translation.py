@@ -71,6 +71,8 @@ def _site(site: Site, background_load_nodes: int, notes: list[str]) -> Site:
         notes.append(f"OpenDC takes one carbon trace, so only cluster {traced[0]} has its own")
     if overhead_w := sum(cluster.overhead_w or 0 for cluster in site.topology.clusters):
         notes.append(f"OpenDC has no overheadWatts, so {overhead_w:g} W are left out")
+    if any(host.gpus for host in site.topology.hosts()):
+        notes.append("GPUs are left out of the archive, and so is their power")
     if any(host.frequency_control for host in site.topology.hosts()):
         notes.append("OpenDC has no frequencyControl, so hosts run at full frequency without a cap")
     clusters: dict[str, Any] = {name: {"name": name, "hosts": []} for name in names}

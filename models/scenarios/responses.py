@@ -8,8 +8,8 @@ from .load_profile import RESPONSE
 
 BETA_FACTORS = 0.75, 2.0  # On betaFreq. Power that is linear in the frequency has 1, and cubic power 3.
 SENSITIVITY_FACTORS = 0.5, 1.0  # Jobs that wait for memory lose less than the setting says.
-# On capExponent. Fitted to four GPU models it runs from 0.42 to 1.11, around a default of 0.55.
-CAP_EXPONENT_FACTORS = 0.7, 2.15
+# On capExponent. Fitted to four GPU models it runs from 0.43 to 1.21, around a default of 0.55.
+CAP_EXPONENT_FACTORS = 0.7, 2.3
 
 
 def plausible_responses(governors: NDArray[np.void], is_gpu: NDArray[np.bool_]) -> NDArray[np.void]:

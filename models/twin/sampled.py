@@ -54,7 +54,7 @@ class SampledTwin:
         self.upcoming = tasks.filter(~is_due)
         measured = {
             name: pa.concat_tables([getattr(each, name) for each in (Arrivals(0), *arrived)])
-            for name in ("readings", "loads")
+            for name in ("readings", "loads", "jobs", "gpu_loads", "gpu_readings", "facility")
         }
         due = _in_order(tasks.filter(is_due))
         span = self.closer.step(Arrivals(0, due, heartbeat_ms=until_ms, final=self.has_ended, **measured))

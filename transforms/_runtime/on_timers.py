@@ -53,7 +53,9 @@ class Clock:
 
     def saw(self, arrivals: Arrivals) -> None:
         self.first_task_ms = _earliest(arrivals.tasks["release_ms"], self.first_task_ms)
-        self.first_load_ms = _earliest(arrivals.loads["time_ms"], self.first_load_ms)
+        self.first_task_ms = _earliest(arrivals.jobs["time_ms"], self.first_task_ms)
+        for loads in (arrivals.loads, arrivals.gpu_loads):
+            self.first_load_ms = _earliest(loads["time_ms"], self.first_load_ms)
 
     def due_ms(self, spec: TwinSpec) -> int | None:
         """The end of the next window to play."""

@@ -1,5 +1,6 @@
 """Single records to tables, before they cross to the worker that has the twin."""
 
+from ...models.units import to_ms
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,6 +26,9 @@ class Tabulate(beam.DoFn):
         if isinstance(record, WorkloadMessage):
             if record.message_type == "task" and record.task:  # Beam's watermark does a heartbeat's work.
                 self._add_task(record.task, record.sequence or 0)
+            elif record.message_type == "job" and record.job:
+                self._batch.jobs.append((to_ms(record.timestamp), record.job))
+                self._values += 1
         elif isinstance(record, Task):
             self._add_task(record, 0)
         elif isinstance(record, Consumption):

@@ -84,7 +84,8 @@ def test_relative_readings_count_from_the_first_submission_plus_the_offset(load,
 
 
 def test_columns_that_are_not_simulated_are_named(load):
-    assert mentions(load({"gpu_count": [0, 1, 0]}).warnings, "'gpu_count'")
+    assert mentions(load({"deadline": [0, 1, 0]}).warnings, "'deadline'")
+    assert mentions(load({"gpu_count": [0, 1, 0]}).warnings, "no host group has any", "1 task")
     assert not load({"gpu_count": [0, 0, 0]}).warnings
 
 

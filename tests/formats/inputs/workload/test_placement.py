@@ -45,7 +45,7 @@ def test_every_node_gets_whole_cores_that_fit_it_and_add_up(tmp_path_factory, si
 def test_a_nameless_pool_gets_the_same_tasks_as_without_node_lists_and_a_note(files):
     job = {"NNodes": 3, "NCPUS": 10}
     loaded = files.load(sacct(job | {"NodeList": "c[01-03]"}))
-    assert loaded.tasks == files.load(sacct(job)).tasks
+    assert loaded.tasks.drop("node_list") == files.load(sacct(job)).tasks.drop("node_list")
     assert mentions(loaded.notes, "`names`", "truer answers")
     assert not loaded.warnings
 

@@ -102,7 +102,7 @@ def test_a_log_may_be_a_workbook_with_times_and_numbers_in_its_cells(files):
     for row in (JOB | cells, (JOB | cells).values()):
         book.active.append(list(row))
     book.save(content := io.BytesIO())
-    assert files.load(content.getvalue(), "log.xlsx").tasks == files.load(sacct()).tasks
+    assert files.load(content.getvalue(), "log.xlsx").tasks == files.load(sacct({"NodeList": "c[1,3]"})).tasks
 
 
 def test_a_log_may_be_compressed(files):
