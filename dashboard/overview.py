@@ -68,7 +68,7 @@ def _idle_tails(run: Run, summary: dict[str, Any]) -> dict[str, Any]:
     """By folder, where a scenario or its reference ends first: from when it idles, and at what power."""
     sides = [
         (figures.get("folder", f"scenarios/{name}"), figures["padding_kwh"])
-        for name, scenario in summary["scenarios"].items()
+        for name, scenario in summary.get("scenarios", {}).items()
         for figures in (scenario, scenario["reference"])
     ]
     tails = {

@@ -15,8 +15,9 @@ from ..models.outputs import results
 
 WITHHELD = "(withheld, since it may name a user)"
 
+_SOMEONE = "(a user)"
 _MEASURED = ("power", "load", "gpu_power", "gpu_load", "facility_power", "weather", "carbon", "price")
-_PROSE = {"warnings", "notes", "sentence", "reason", "why", "payload", "source", "position", "user", "where"}
+_PROSE = {"warnings", "notes", "sentence", "reason", "why", "payload", "source", "position"}
 _QUOTED = re.compile(r"""(?<!\w)(?:'.*?'|".*?")(?!\w)""")
 _WORD = re.compile(r"\w+(?:[-.@]\w+)*")
 
@@ -71,6 +72,7 @@ class Redactor:
         if isinstance(value, Mapping):
             if {"source", "reason"} <= value.keys():
                 value = self._record(value)
+            value = {**value, "user": _SOMEONE} if value.get("user") else value  # As in a scenario's `where`.
             return {key: self(each, is_prose or key in _PROSE) for key, each in value.items()}
         if isinstance(value, list) and value and isinstance(value[0], str | Mapping):
             return [self(each, is_prose) for each in value]
@@ -86,7 +88,7 @@ class Redactor:
     def _sentence(self, text: str) -> str:
         if "set aside" in text and text.partition(": ")[0] not in self._nameless:
             text = _unquoted(text)
-        return _WORD.sub(lambda word: "(a user)" if word[0] in self._names else word[0], text)
+        return _WORD.sub(lambda word: _SOMEONE if word[0] in self._names else word[0], text)
 
 
 def _unquoted(text: str) -> str:

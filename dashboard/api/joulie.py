@@ -2,7 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any
 
 import pyarrow as pa
 from fastapi import APIRouter, HTTPException
@@ -10,23 +10,22 @@ from pydantic import BaseModel, Field
 
 from ...formats.run.reader import Run
 from ...models.errors import validated
-from ...models.inputs.records import Control, Time
+from ...models.inputs.records import Time
 from ...models.outputs import results
-from ...models.site.topology import FrequencyControl, Host
-from .changes import ControlBody, clamped, hosts_named, send_control
+from ...models.site.topology import Host
+from .changes import GPU_CAP, ControlBody, hosts_named, send_control, throttle_of
 from .common import ServedRun
 from .publisher import REFUSALS, Publisher
 
 router = APIRouter(tags=["Joulie"], responses={404: {"description": "The topology has no such host."}})
 
-_ACTIONS = get_args(Control.model_fields["action"].annotation)
-_GPU_ACTIONS = ("gpu.set_power_cap_watts", "gpu.set_clock_policy")
+_CAP, _THROTTLE, _GPU_CLOCKS = "rapl.set_power_cap_watts", "dvfs.set_throttle_pct", "gpu.set_clock_policy"
 
 
 class Command(BaseModel):
     """As in Joulie, other keys are ignored."""
 
-    action: str = Field(max_length=200, examples=[_ACTIONS[0]])
+    action: str = Field(max_length=200, examples=[_CAP])
     cap_watts: float | None = Field(default=None, alias="capWatts", examples=[220])
     throttle_pct: int | None = Field(default=None, alias="throttlePct")
     timestamp: Time | None = Field(
@@ -37,7 +36,8 @@ class Command(BaseModel):
 @router.get("/telemetry/{node:path}")
 def telemetry(node: str, run: ServedRun) -> dict[str, Any]:
     """One host's power, load, frequency, cap and tasks. `ts` is in the twin's time."""
-    _, state = _node(run, node)
+    host, state = _node(run, node)
+    unknown = None if host.gpus else 0  # The twin keeps GPUs' power and load only for the whole site.
     tasks = _rows_of(run.table(results.RUNNING_TASKS, ["host_name", "scheduling_class"]), node)
     return {
         "node": node,
@@ -51,7 +51,7 @@ def telemetry(node: str, run: ServedRun) -> dict[str, Any]:
             "raplCapWatts": state["cap_watts"],
             "capSaturated": state["cap_saturated"],
         },
-        "gpu": {"present": False, "powerWatts": 0, "utilization": 0},
+        "gpu": {"present": bool(host.gpus), "powerWatts": unknown, "utilization": unknown},
         "pods": {"running": len(tasks), "byIntentClass": Counter(task["scheduling_class"] for task in tasks)},
         "ts": _whole_seconds(state["timestamp"]),
     }
@@ -60,27 +60,22 @@ def telemetry(node: str, run: ServedRun) -> dict[str, Any]:
 @router.post("/control/{node:path}", responses=REFUSALS)
 def control(node: str, command: Command, run: ServedRun, publisher: Publisher) -> dict[str, Any]:
     """Caps or throttles one host. The answer has the new cap or target, beside the power from before it."""
-    order = None
-    if command.action in _ACTIONS:
-        amount = (
-            {"capWatts": command.cap_watts}
-            if command.action == _ACTIONS[0]
-            else {"throttlePct": command.throttle_pct}
-        )
-        order = validated(
-            ControlBody,
-            {"node": node, "action": command.action, "timestamp": command.timestamp, **amount},
-            "body",
-        )
+    order = _order(node, command) if command.action in (_CAP, _THROTTLE) else None
     publisher.require_stream()
     host, state = _node(run, node)
-    if order:
+    if order := order or (command.action == GPU_CAP and host.gpus and _order(node, command)):
         result, message = "applied", send_control(order, run, publisher).message
-        state["cap_watts" if order.cap_watts else "target_throttle_pct"] = clamped(order, host)
-    elif command.action in _GPU_ACTIONS:
-        result, message = "blocked", "GPUs are not simulated"
+        if order.action == _THROTTLE:
+            state["target_throttle_pct"] = throttle_of(order)
+        elif order.action == _CAP and order.cap_watts:
+            state["cap_watts"] = host.control.clamp(order.cap_watts)
+    elif command.action in (GPU_CAP, _GPU_CLOCKS):
+        result, message = (
+            "blocked",
+            "GPUs' clocks are not simulated" if host.gpus else "this host has no GPUs",
+        )
     else:
-        result, message = "error", f"unknown action {command.action!r}; use {' or '.join(_ACTIONS)}"
+        result, message = "error", f"unknown action {command.action!r}; use {_CAP} or {_THROTTLE}"
     return {
         "ok": result == "applied",
         "result": result,
@@ -101,13 +96,25 @@ def control(node: str, command: Command, run: ServedRun, publisher: Publisher) -
     }
 
 
+def _order(node: str, command: Command) -> ControlBody:
+    amount = (
+        {"throttlePct": command.throttle_pct}
+        if command.action == _THROTTLE
+        else {"capWatts": command.cap_watts}
+    )
+    return validated(
+        ControlBody,
+        {"node": node, "action": command.action, "timestamp": command.timestamp, **amount},
+        "body",
+    )
+
+
 def _node(run: Run, node: str) -> tuple[Host, dict[str, Any]]:
     [host], rows = hosts_named(run, node), _rows_of(run.table(results.NODES), node)
     if not rows:
         raise HTTPException(404, f"host {node!r} is in the topology, but not in the twin's latest sample")
     [state] = rows
-    initial = host.frequency_control or FrequencyControl()
-    cap_w = state["cap_watts"] or initial.clamp(initial.cap_watts)
+    cap_w = state["cap_watts"] or host.control.clamp(host.control.cap_watts)
     return host, state | {"cap_watts": cap_w, "power_draw": round(state["power_draw"], 2)}
 
 

@@ -21,10 +21,8 @@ from ..columns import Period, Times, Values, epoch_ms, read_columns
 from .listing import MAX_ROWS
 from .node_hours import NodeHours
 
-KINDS = (
-    *("spike", "shift", "meter_silent", "meter_stuck", "control_not_followed"),
-    *("node_high", "node_low", "node_silent", "peak_forecast"),
-)
+_OF_THE_METER = ("spike", "shift", "meter_silent", "meter_stuck")
+KINDS = (*_OF_THE_METER, "control_not_followed", "node_high", "node_low", "node_silent", "peak_forecast")
 # A node is like its peers again after this many hours within this share of them, near the alert's load.
 _CALM_HOURS, _CALM, _NEAR_LOAD = 3, 0.075, 0.25
 _NODE_HOURS = 120_000
@@ -61,10 +59,14 @@ def episodes_of(run: Run) -> tuple[list[Episode], int]:
             wanted[alert] = next_ms
         following[alert.kind, alert.node] = alert.begin_ms
     over = _known_to_be_over(run, run.metadata.get("id"))
-    first_ms = min((each.begin_ms for each in wanted if each not in over and not each.node), default=0)
+    unsettled = (each for each in wanted if each.kind in _OF_THE_METER and not each.node and each not in over)
+    first_ms = min((each.begin_ms for each in unsettled), default=0)
     sequel = _Sequel(run, first_ms, totals["end_ms"])
     found = {alert: over.get(alert) or sequel.of(alert, next_ms) for alert, next_ms in wanted.items()}
-    over |= {alert: episode for alert, episode in found.items() if not episode.is_open}
+    # A later forecast may expect the same peak again.
+    over |= {
+        alert: each for alert, each in found.items() if not (each.is_open or each.kind == "peak_forecast")
+    }
     return list(found.values())[::-1], len(alerts)
 
 
@@ -99,7 +101,7 @@ class _Sequel:
         if alert.kind == "control_not_followed":
             episode = alert.ended(self._control_end(alert))
         elif alert.kind == "peak_forecast":
-            episode = replace(alert, is_open=self._expects_peak())
+            episode = replace(alert, is_open=self._expects_peak)
         elif alert.node:
             episode = self._of_node(alert)
         else:
@@ -140,6 +142,7 @@ class _Sequel:
         )
         return end_ms if end_ms <= self._now_ms else None
 
+    @cached_property
     def _expects_peak(self) -> bool:
         limit_w = self._run.settings.services.forecaster.contracted_peak_watts
         power_w = self._run.table(results.LATEST_FORECAST, ["power"])["power"].to_numpy()

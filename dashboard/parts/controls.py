@@ -10,7 +10,7 @@ import pyarrow as pa
 from ...formats.run.reader import Run
 from ...models.outputs import results
 from ...models.site.hostlist import abridged
-from ...models.site.topology import FrequencyControl, Host, Topology
+from ...models.site.topology import Host, Topology
 from ..columns import epoch_ms
 from ..privacy import is_change
 from .listing import listing
@@ -23,7 +23,7 @@ _NAMES_SHOWN = 12
 
 def applied_caps(cap_w: float, groups: Iterable[Host]) -> tuple[list[float], str | None]:
     """The caps that these hosts take and, where one is not the cap that was sent, why."""
-    caps_w = sorted({(group.frequency_control or FrequencyControl()).clamp(cap_w) for group in groups})
+    caps_w = sorted({group.control.clamp(cap_w) for group in groups}) or [cap_w]
     bounds = [
         f"{side} the {bound} that the hosts allow ({key})"
         for side, bound, key, is_passed in [
@@ -42,22 +42,18 @@ def controls_sent(run: Run, topology: Topology) -> dict[str, Any]:
     if not len(table):
         return listing([])
     by_host = groups_by_host(topology)
-    columns = (table[name].to_pylist() for name in ("cap_watts", "throttle_pct", "node"))
+    columns = (table[name].to_pylist() for name in ("cap_watts", "gpu_cap_watts", "throttle_pct", "node"))
     sent: list[tuple[list[Any], list[str | None]]] = []
     for *control, node in zip(epoch_ms(table["timestamp"]).tolist(), *columns, strict=True):
         if not (sent and sent[-1][0] == control):
             sent.append((control, []))
         sent[-1][1].append(node)
-    replaced: dict[str, set[str | None]] = {"cap": set(), "throttle": set()}
+    replaced: dict[str, set[str | None]] = {"cap": set(), "gpu_cap": set(), "throttle": set()}
     rows = []
-    for (time_ms, cap_w, throttle_pct), nodes in reversed(sent):
-        kind = "cap" if cap_w else "reset" if throttle_pct is None else "throttle"
+    for (time_ms, cap_w, gpu_cap_w, throttle_pct), nodes in reversed(sent):
+        kind = "cap" if cap_w else "gpu_cap" if gpu_cap_w else "reset" if throttle_pct is None else "throttle"
         later = replaced.get(kind, {None})
-        row = {
-            "time_ms": time_ms,
-            "kind": kind,
-            "throttle_pct": throttle_pct and min(max(throttle_pct, 0), 100),
-        }
+        row = {"time_ms": time_ms, "kind": kind, "gpu_cap_w": gpu_cap_w, "throttle_pct": throttle_pct}
         rows.append((row | {"in_force": None not in later and not later.issuperset(nodes)}, cap_w, nodes))
         for each in replaced.values() if kind == "reset" else [later]:
             each.update(nodes)
@@ -78,7 +74,7 @@ def _reach(cap_w: float | None, nodes: list[str | None], by_host: dict[str, Host
     else:
         given = [node for node in dict.fromkeys(nodes) if node]
         hosts, targets = abridged(given, _NAMES_SHOWN), [{"node": node} for node in given if node in named]
-    return {"hosts": hosts, "targets": targets, "caps_w": caps_w or ([cap_w] if cap_w else []), "why": why}
+    return {"hosts": hosts, "targets": targets, "caps_w": caps_w, "why": why}
 
 
 def capped_hosts(nodes: pa.Table) -> dict[str, Any]:

@@ -44,6 +44,8 @@ def _counts(summary: dict[str, Any]) -> Iterator[_Row]:
         for why, count in summary.get(f"{state}_reasons", {}).items():
             yield f"tasks {state}", why, count
     yield "tasks delayed", _LATE, summary.get("tasks_late", 0)
+    yield "jobs delayed", _LATE, summary.get("jobs_late", 0)
+    yield "jobs ended by the twin", "they were gone, and no end was recorded", summary.get("jobs_lost", 0)
     yield "facility readings left out", _LATE, summary.get("facility_late", 0)
     for key, count in (summary | summary.get("evidence", {})).items():
         for ending, (fate, why) in _COUNTED.items():

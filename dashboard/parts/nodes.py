@@ -26,7 +26,7 @@ def node_map(hours: NodeHours, topology: Topology) -> dict[str, Any]:
     for number, name in enumerate(hours.names):
         groups.setdefault(by_host[name].name if name in by_host else _UNKNOWN_GROUP, []).append(number)
     # The curves are the CPUs' alone, and a node's meter holds its GPUs too.
-    with_gpus = {group.name for group in topology.hosts() if group.gpu}
+    with_gpus = {group.name for group in topology.hosts() if group.gpus}
     plain = {name: numbers for name, numbers in groups.items() if name not in {*with_gpus, _UNKNOWN_GROUP}}
     return {
         **_extent(hours),

@@ -39,6 +39,7 @@ def site_figures(configured: Topology, calibrated: Topology) -> dict[str, Any]:
     return {
         "hosts": configured.total_hosts,
         "cores": configured.total_cores,
+        "gpus": sum(host.count * host.gpus for host in configured.hosts()),
         "groups": list(dict.fromkeys(host.name for host in configured.hosts())),
         "overhead_w": [_overhead_w(configured), _overhead_w(calibrated)],
         "curves": {"count": len(curves), "rows": [_curve(**curve) for curve in largest]},

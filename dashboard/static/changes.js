@@ -5,6 +5,13 @@ const percent = (amount) => amount / 100;
 const ofHosts = ({ hosts }) => ({ hosts: hosts || undefined });
 const timed = ({ during }) => ({ during: during.trim() || undefined });
 
+const hostCap = (label, unit, key) => ({
+  label,
+  unit,
+  path: ["set", key],
+  asks: ["hosts", "during"],
+  more: (fields) => ({ ...ofHosts(fields), ...timed(fields) }),
+});
 const siteLimit = (label, by) => ({
   label,
   unit: "Kilowatts",
@@ -24,13 +31,8 @@ const factor = (label, path) => ({ label, unit: "Percent of now", path, scaled: 
 
 export const SCENARIOS = {
   count: { ...factor("Number of hosts", ["scale", "count"]), asks: ["hosts"], more: ofHosts },
-  cap: {
-    label: "Power cap on each host",
-    unit: "Watts a host",
-    path: ["set", "frequencyControl.capWatts"],
-    asks: ["hosts", "during"],
-    more: (fields) => ({ ...ofHosts(fields), ...timed(fields) }),
-  },
+  cap: hostCap("Power cap on each host", "Watts a host", "frequencyControl.capWatts"),
+  gpu_cap: { ...hostCap("Power cap on each GPU", "Watts a GPU", "gpuControl.capWatts"), needsGpus: true },
   speed: { ...factor("Core speed", ["scale", "cpu.coreSpeed"]), asks: ["hosts"], more: ofHosts },
   power_down: {
     label: "Power down idle hosts",
@@ -50,14 +52,12 @@ export const SCENARIOS = {
   pue: { label: "Cooling and losses", unit: "PUE", path: ["pue"] },
 };
 
+const control = (label, unit, key, action) => ({ label, unit, path: [key], more: () => ({ action }) });
+
 export const CONTROLS = {
-  cap: { label: "Power cap", unit: "Watts a host", path: ["capWatts"], more: () => ({ action: "rapl.set_power_cap_watts" }) },
-  throttle: {
-    label: "Throttle",
-    unit: "Percent slower",
-    path: ["throttlePct"],
-    more: () => ({ action: "dvfs.set_throttle_pct" }),
-  },
+  cap: control("Power cap", "Watts a host", "capWatts", "rapl.set_power_cap_watts"),
+  gpu_cap: { ...control("Power cap on each GPU", "Watts a GPU", "capWatts", "gpu.set_power_cap_watts"), needsGpus: true },
+  throttle: control("Throttle", "Percent slower", "throttlePct", "dvfs.set_throttle_pct"),
 };
 
 /** The keys that a change sends. Several amounts make a sweep, where that is allowed. */
@@ -70,11 +70,7 @@ export function keysOf({ path, scaled = (amount) => amount, more = () => ({}) },
     throw new Error("write the amount in plain digits, such as 1500 or 0.8");
   }
   const amounts = words.map((word) => scaled(Number(word)));
-  const [outer, inner] = path;
-  if (amounts.length > 1) return { ...keys, sweep: { [path.join(".")]: amounts }, ...(keys[outer] && nested(amounts[0])) };
-  return { ...keys, ...nested(amounts[0]) };
-
-  function nested(amount) {
-    return { [outer]: inner ? { ...keys[outer], [inner]: amount } : amount };
-  }
+  const [[outer, inner], [amount]] = [path, amounts];
+  if (amounts.length > 1) return { ...keys, sweep: { [path.join(".")]: amounts } };
+  return { ...keys, [outer]: inner ? { ...keys[outer], [inner]: amount } : amount };
 }

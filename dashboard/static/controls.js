@@ -35,7 +35,8 @@ export function showControls({ capped, controls, summary }, canChange) {
   );
 }
 
-function wordsFor({ kind, caps_w, throttle_pct }) {
+function wordsFor({ kind, caps_w, gpu_cap_w, throttle_pct }) {
+  if (kind === "gpu_cap") return `A cap of ${power(gpu_cap_w)} on each GPU`;
   if (kind === "cap") return `A cap of ${caps_w.map(power).join(" or ")}`;
   return kind === "throttle" ? `A throttle of ${throttle_pct} %` : "Undone: the topology's own cap, and no throttle";
 }

@@ -11,7 +11,7 @@ export function showFigures({ name, workload, version, summary, site }) {
   const extent = [
     workload !== name && workload,
     summary.start ? `${period(summary.start, summary.end)} (${zone.name})` : "No window has closed yet",
-    site && `${count(site.hosts, "host")}, ${count(site.cores, "core")}`.replaceAll(" ", "\u00a0"),
+    site && [count(site.hosts, "host"), count(site.cores, "core"), site.gpus && count(site.gpus, "GPU")].filter(Boolean).join(", "),
   ];
   update(find("#extent"), extent.filter(Boolean).join(" · "));
   update(find("#figures"), summary.start && tiles(summary));

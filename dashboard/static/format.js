@@ -32,7 +32,8 @@ function quantity(value, units) {
 }
 
 export const power = (watts) => quantity(watts, WATTS);
-export const energy = (kwh) => quantity(kwh == null ? null : kwh * 1000, WATT_HOURS);
+export const energy = (kwh) =>
+  Math.abs(kwh) >= 1 && Math.abs(kwh) < 10 ? `${number(kwh, 2)} kWh` : quantity(kwh == null ? null : kwh * 1000, WATT_HOURS);
 export const mass = (kg) => quantity(kg == null ? null : kg * 1000, GRAMS);
 export const percent = (value, decimals = 1) => (value == null ? UNKNOWN : `${number(value, decimals)} %`);
 

@@ -15,7 +15,7 @@ class ChangeForm {
 
   constructor(selector, path, changes, bodyOf) {
     const form = find(selector);
-    Object.assign(this, { form, path, output: form.querySelector("output") });
+    Object.assign(this, { form, path, changes, output: form.querySelector("output") });
     const { change } = form.elements;
     update(change, Object.entries(changes).map(([value, { label }]) => option(label, value)));
     change.onchange = () => this.#showFields(changes[change.value]);
@@ -54,6 +54,9 @@ class ChangeForm {
 
   show(unchangeable) {
     this.form.hidden = !overview.streamed || overview.finished;
+    for (const each of this.form.elements.change.options) {
+      each.hidden = each.disabled = Boolean(this.changes[each.value].needsGpus && !overview.site?.gpus);
+    }
     const fields = this.form.querySelector("fieldset");
     if (fields.disabled !== Boolean(unchangeable)) {
       fields.disabled = Boolean(unchangeable);

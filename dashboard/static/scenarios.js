@@ -87,7 +87,7 @@ function columnsFor(scenarios, currency) {
   ].filter(Boolean);
 }
 
-function changesOf({ name, hosts, set = {}, scale = {}, topology, controls, ...others }) {
+function changesOf({ name, member_of, swept, hosts, set = {}, scale = {}, topology, controls, ...others }) {
   const words = (value) => {
     if (typeof value !== "object") return value;
     return Object.entries(value).flatMap(([key, each]) => (each == null ? [] : `${key} ${words(each)}`)).join(", ");

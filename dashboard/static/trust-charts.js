@@ -39,6 +39,7 @@ export function curveChart({ site, summary }, measured = {}) {
   const [givenW, learnedW] = site?.overhead_w ?? [];
   const remarks = [
     Object.keys(measured).length && "Each point is one node's mean over an hour.",
+    site?.gpus && "The curves leave out GPUs, so nodes that have some get no points.",
     summary.calibration === "off" && !summary.learned_from && "Calibration is off, so nothing is learned.",
     learnedW !== givenW && `Beside the hosts, the twin finds ${power(learnedW)} of constant load (${power(givenW)} configured).`,
     total > rows.length && `These are the ${rows.length} most common of ${count(total, "curve")}.`,

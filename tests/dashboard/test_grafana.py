@@ -8,18 +8,21 @@ from pathlib import Path
 import pytest
 import yaml
 
+from support.serving import client_of
+
 PROVISIONING = Path(__file__).parents[2] / "deploy/grafana/provisioning"
 DASHBOARD = json.loads((PROVISIONING / "dashboards/shadowatt.json").read_text())
 VARIABLES = {
-    "__from:date:iso": "2025-03-03T00:00:00.000Z",
-    "__to:date:iso": "2025-03-04T00:00:00.000Z",
+    "__from:date:iso": "2024-03-31T00:00:00.000Z",
+    "__to:date:iso": "2024-04-01T00:00:00.000Z",
     **{variable["name"]: variable["current"]["value"] for variable in DASHBOARD["templating"]["list"]},
 }
 READERS = {"number": lambda value: value + 0, "string": str.strip, "timestamp": datetime.fromisoformat}
 
 
 @pytest.mark.parametrize("panel", DASHBOARD["panels"], ids=lambda panel: panel["title"])
-def test_a_panels_url_and_fields_exist(panel, client):
+def test_a_panels_url_and_fields_exist(panel, cluster_run):
+    client = client_of(cluster_run.folder)
     [source] = yaml.safe_load((PROVISIONING / "datasources/shadowatt.yaml").read_text())["datasources"]
     assert panel["datasource"] == {"type": source["type"], "uid": source["uid"]}
     [target] = panel["targets"]

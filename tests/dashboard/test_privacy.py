@@ -67,4 +67,4 @@ def test_sentences_lose_known_names_and_what_they_quote_of_a_log(cluster_run):
         "warnings": ["log.txt: 1 record set aside, such as line 2, 'eve' is no number", "alice's jobs wait."]
     }
     assert redact(told)["warnings"] == [told["warnings"][0].replace("eve", "…"), "(a user)'s jobs wait."]
-    assert redact({"defer": {"where": {"user": ["carol"]}}}) == {"defer": {"where": {"user": ["(a user)"]}}}
+    assert redact({"defer": {"where": {"user": ["eve"]}}}) == {"defer": {"where": {"user": "(a user)"}}}

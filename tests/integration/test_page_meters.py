@@ -74,6 +74,10 @@ def test_all_that_was_left_out_is_listed_with_its_own_reason(report, faulty_run)
     assert "temperature_c" in listed and "missing" not in listed and "Nothing" not in listed
 
 
+def test_a_first_reading_at_the_runs_start_is_no_complaint(report, faulty_run):
+    assert "outside the run" not in report(faulty_run).page.inner_text("main")
+
+
 def test_a_cap_shows_as_it_was_applied_and_says_why(report, faulty_run):
     _, hosts, control = report(faulty_run).rows("#caps")[0]
     assert hosts == "H-0"

@@ -129,14 +129,31 @@ def test_a_reader_who_signs_in_gets_the_bill_by_user_for_any_days(visit, cluster
         assert downloaded_rows(page) == list(csv.DictReader(io.StringIO(expected.to_csv())))
 
 
+def test_six_scenarios_show_whole_with_their_sentences_and_their_warnings_marked(report, cluster_run):
+    page, scenarios = report(cluster_run).page, cluster_run.summary["scenarios"]
+    warned = {name for name, scenario in scenarios.items() if scenario["warnings"]}
+    assert page.locator("#differences tbody tr:visible").count() == 6 and 0 < len(warned) < 6
+    assert set(page.locator("#differences tr.warned b").all_inner_texts()) == warned
+    assert page.eval_on_selector("#differences .listing", "box => box.scrollHeight - box.clientHeight") <= 1
+    assert all(scenario["sentence"][1:] in page.inner_text("#answers") for scenario in scenarios.values())
+
+
 def test_a_scenario_that_ends_later_shows_its_saving_and_its_padding_apart(report, cluster_run):
     opened, slow = report(cluster_run), cluster_run.summary["scenarios"]["slow"]
     saving_kwh, padding_kwh = -slow["difference"]["energy_kwh"], slow["reference"]["padding_kwh"]
     assert 1 < padding_kwh < saving_kwh < 9
     text = opened.page.inner_text(".answer:has(h3:text-is('slow')) .padding").replace("\N{MINUS SIGN}", "-")
-    assert f"{1000 * (padding_kwh - saving_kwh):+,.0f} Wh until each" in text
-    assert f"{-1000 * padding_kwh:,.0f} Wh for that idling" in text
+    assert f"{padding_kwh - saving_kwh:+.2f} kWh until each" in text
+    assert f"{-padding_kwh:.2f} kWh for that idling" in text
     assert "Idle until the other ends" in opened.lines("scenario")
+
+
+def test_a_sweep_is_a_curve_of_saving_against_waiting(report, cluster_run):
+    drawn = report(cluster_run).page.eval_on_selector("#sweeps .plot", "plot => plot.data[0].y")
+    members = sorted(cluster_run.summary["sweeps"]["fewer"], key=lambda member: member["wait_mean_s"])
+    assert len(drawn) > 1 and drawn == pytest.approx(
+        [each["saving_kwh"] for each in members if each["unbeaten"]]
+    )
 
 
 def test_the_keyboard_reaches_every_control_and_keeps_its_place(report, cluster_run):

@@ -93,7 +93,7 @@ def cluster_run(tmp_path_factory):
         {"name": "slow", "set": {"frequencyControl.capWatts": 200}},
         {"name": "starved", "set": {"frequencyControl.capWatts": 125}},
         {"name": "clean", "carbon": 10},
-        *({"name": f"fewer-{n}", "scale": {"count": n}} for n in (0.375, 0.5, 0.75)),
+        {"name": "fewer", "sweep": {"scale.count": [0.375, 0.5, 0.75]}},
     ]
     return pipelines.backfill(
         folder / "sacct.txt",
