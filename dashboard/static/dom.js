@@ -19,7 +19,12 @@ export function withAttributes(node, attributes) {
 }
 
 export const option = (text, value = text) => withAttributes(element("option", text), { value });
-export const paragraphs = (kind, texts) => texts.map((text) => element(kind, sentences(text)));
+
+/** The run's sentences set names between backticks. */
+export function paragraphs(kind, texts) {
+  const parts = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? element("code", part) : part));
+  return texts.map((text) => element(kind, parts(sentences(text))));
+}
 
 /** Changes only what differs, which keeps the reader's focus, selection and scrolling on a live page. */
 export function update(node, ...children) {

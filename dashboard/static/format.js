@@ -10,7 +10,7 @@ const WATT_HOURS = WATTS.map((unit) => `${unit}h`);
 export function number(value, decimals = 0) {
   if (value == null) return UNKNOWN;
   // Intl would take a tenth of the page's time to start.
-  const [whole, fraction] = value.toFixed(decimals).split(".");
+  const [whole, fraction] = value.toFixed(decimals).replace(/^-([0.]*)$/, "$1").split(".");
   return whole.replace(/\B(?=(\d{3})+$)/g, ",") + (fraction ? `.${fraction}` : "");
 }
 

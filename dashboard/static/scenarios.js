@@ -5,11 +5,13 @@ import { duration, energy, mass, money, number, percent, power, sentences, signe
 
 const LEAST_PADDING = 0.0005; // As a share of the energy. Less than this rounds to nothing.
 
+const bySweep = (a, b) => a.sweep && a.sweep === b.sweep && Object.values(a.swept)[0] - Object.values(b.swept)[0];
+
 /** Oldest first, so that a new scenario changes no other's place or colour. A sweep's members are in its order. */
 export function scenariosOf({ scenarios = {} }) {
   return Object.entries(scenarios)
     .map(([name, figures]) => ({ ...figures, name }))
-    .sort((a, b) => a.start.localeCompare(b.start) || a.name.localeCompare(b.name, "en", { numeric: true }));
+    .sort((a, b) => a.start.localeCompare(b.start) || bySweep(a, b) || a.name.localeCompare(b.name));
 }
 
 export function showScenarios({ summary }) {
@@ -43,11 +45,10 @@ function answer(scenario) {
 function paddingOf({ energy_kwh, padding_kwh, reference, difference }) {
   const paddingKwh = padding_kwh - reference.padding_kwh;
   if (energy_kwh == null || Math.abs(paddingKwh) < LEAST_PADDING * reference.energy_kwh) return [];
-  const [ends, idler] = paddingKwh < 0 ? ["later", "the unchanged site"] : ["sooner", "this scenario"];
+  const idler = paddingKwh < 0 ? "the unchanged site" : "this scenario";
   return [
-    `it ends ${ends}, and ${idler} idles for the rest of the time. The difference of ` +
-      `${signed(difference.energy_kwh, energy)} is ${signed(difference.energy_kwh - paddingKwh, energy)} until each ` +
-      `has done its work, and ${signed(paddingKwh, energy)} for that idling`,
+    `the difference of ${signed(difference.energy_kwh, energy)} is ${signed(difference.energy_kwh - paddingKwh, energy)} ` +
+      `until each has done its work, and ${signed(paddingKwh, energy)} while ${idler} then idles`,
   ];
 }
 
@@ -57,7 +58,7 @@ const shareOf = ({ reference }, key) => (change) =>
 /** A difference as `shown` gives it, and its range where the ends differ. */
 function withRange(scenario, key, shown) {
   const [low, high] = (scenario.ranges?.[key] ?? []).map(shown);
-  return [shown(scenario.difference[key]), low !== high && element("small.range", `${low} to ${high}`)];
+  return [shown(scenario.difference[key]), low !== high && element("small.range", element("span", low), " ", element("span", `to ${high}`))];
 }
 
 function columnsFor(scenarios, currency) {

@@ -134,7 +134,10 @@ def test_six_scenarios_show_whole_with_their_sentences_and_their_warnings_marked
     warned = {name for name, scenario in scenarios.items() if scenario["warnings"]}
     assert page.locator("#differences tbody tr:visible").count() == 6 and 0 < len(warned) < 6
     assert set(page.locator("#differences tr.warned b").all_inner_texts()) == warned
-    assert page.eval_on_selector("#differences .listing", "box => box.scrollHeight - box.clientHeight") <= 1
+    hidden = "box => Math.max(box.scrollHeight - box.clientHeight, box.scrollWidth - box.clientWidth)"
+    for width in (1040, 1280):
+        page.set_viewport_size({"width": width, "height": 720})
+        assert page.eval_on_selector("#differences .listing", hidden) <= 1
     assert all(scenario["sentence"][1:] in page.inner_text("#answers") for scenario in scenarios.values())
 
 
@@ -144,7 +147,7 @@ def test_a_scenario_that_ends_later_shows_its_saving_and_its_padding_apart(repor
     assert 1 < padding_kwh < saving_kwh < 9
     text = opened.page.inner_text(".answer:has(h3:text-is('slow')) .padding").replace("\N{MINUS SIGN}", "-")
     assert f"{padding_kwh - saving_kwh:+.2f} kWh until each" in text
-    assert f"{-padding_kwh:.2f} kWh for that idling" in text
+    assert f"{-padding_kwh:.2f} kWh while the unchanged site then idles" in text
     assert "Idle until the other ends" in opened.lines("scenario")
 
 
