@@ -25,7 +25,7 @@ from support.cli import shadowatt
 from support.cluster import POWER, exporter, running_prometheus
 from support.live import PATIENCE_SECONDS, Process, wait_for
 from support.manual import ROOT
-from support.workloads import assert_same_tables
+from support.workloads import assert_same_rows, assert_same_tables
 
 SECONDS, STEP = 120, 5
 FINE = {"window_minutes": 1, "sample_seconds": STEP}
@@ -219,7 +219,7 @@ def test_collect_and_stream_give_the_rows_of_follow(story, kafka):
     )
 
     assert_same_tables(run, story.whole)
-    assert run.table(results.JOB_RUNS) == story.whole.table(results.JOB_RUNS)
+    assert_same_rows(run.table(results.JOB_RUNS), story.whole.table(results.JOB_RUNS))
 
 
 def test_a_backfill_from_sacct_and_prometheus_agrees_on_the_energy(story, slurm):
