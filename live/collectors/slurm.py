@@ -151,8 +151,8 @@ class SlurmCollector:
         self._sees_all = "jobs" not in stated.get("PrivateData", "") or _is_operator(stated, self._commands)
         if not self._sees_all:
             self._warn(
-                f"Slurm has PrivateData=jobs, so {_own_name()} can see only its own jobs, and the nodes of "
-                "the others seem idle; give that user AdminLevel=Operator, or give --load-query"
+                f"Slurm has PrivateData=jobs, so this user can see only its own jobs, and the nodes of "
+                f"the others seem idle; give {_own_name()} AdminLevel=Operator, or give --load-query"
             )
         if "gpu" in stated.get("GresTypes", "") and "gres/gpu" not in stated.get("AccountingStorageTRES", ""):
             self._warn("Slurm does not count jobs' GPUs; add gres/gpu to AccountingStorageTRES")

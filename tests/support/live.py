@@ -98,11 +98,11 @@ class Feed:
 
 def wait_for(condition, unless=lambda: None):
     """`unless` gives the reason why there is no use in waiting, if there is one."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    began = time.monotonic()
     while not (value := condition()):
         assert not (reason := unless()), reason
-        assert time.monotonic() < deadline, "what the test waits for did not come"
-        time.sleep(0.05)
+        assert (waited := time.monotonic() - began) < PATIENCE_SECONDS, "what the test waits for did not come"
+        time.sleep(min(0.05 + waited / 10, 1))  # Looking takes the CPU from what is waited for.
     return value
 
 
