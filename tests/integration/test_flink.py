@@ -154,11 +154,14 @@ def test_the_surf_stream_outlives_its_task_manager_with_checkpoints_of_bounded_s
     beam_options = [*flink.options, "--checkpointing_interval=2000"]
     sizes = []
 
+    def completed():
+        return (flink.checkpoints(job)["latest"]["completed"] or {}).get("id") or 0
+
     def checkpoint_after(windows):
         """Rows appear while the job runs."""
         live.wait_for_windows(windows)
-        begun = flink.checkpoints(job)["counts"]["total"]
-        live.wait_for(lambda: ((flink.checkpoints(job)["latest"]["completed"] or {}).get("id") or 0) > begun)
+        begun = completed() + 1  # Flink's own total also counts the tries before the tasks ran.
+        live.wait_for(lambda: completed() > begun)
         sizes.append(flink.checkpoints(job)["latest"]["completed"]["state_size"])
 
     with (

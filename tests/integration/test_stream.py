@@ -105,13 +105,15 @@ def test_controls_and_scenarios_give_the_rows_of_a_backfill(site, kafka, topic_p
         {"name": "cap", "set": {"frequencyControl.capWatts": 200}},
     ]
     scenarios.write_text(yaml.safe_dump({"scenarios": asked}))
-    expected = backfill(site, tmp_path / "backfill", controls=controls, scenarios=scenarios)
+    costs = {"price": 0.2, "pue": 1.3}  # They hold for a topology that comes as a message.
+    expected = backfill(site, tmp_path / "backfill", controls=controls, scenarios=scenarios, **costs)
     replay(site, kafka.address, topic_prefix=topic_prefix, controls=controls, speed_factor=-1)
 
     options = {"topic_prefix": topic_prefix, "carbon": site / "carbon.parquet", "scenarios": scenarios}
-    run = stream(kafka.address, tmp_path / "run", exit_at_end=True, **options)
+    run = stream(kafka.address, tmp_path / "run", exit_at_end=True, **options, **costs)
 
     assert_same_tables(run, expected)
+    assert run.summary["cost"] == pytest.approx(0.2 * 1.3 * run.summary["energy_kwh"])
     for name in ("fewer", "cap"):
         assert_same_tables(run.scenario(name), expected.scenario(name), results.SCENARIO_TABLES)
         difference = expected.summary["scenarios"][name]["difference"]

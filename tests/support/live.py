@@ -101,7 +101,8 @@ def wait_for(condition, unless=lambda: None):
     began = time.monotonic()
     while not (value := condition()):
         assert not (reason := unless()), reason
-        assert (waited := time.monotonic() - began) < PATIENCE_SECONDS, "what the test waits for did not come"
+        waited = time.monotonic() - began
+        assert waited < PATIENCE_SECONDS, "what the test waits for did not come"
         time.sleep(min(0.05 + waited / 10, 1))  # Looking takes the CPU from what is waited for.
     return value
 
