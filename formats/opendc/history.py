@@ -1,12 +1,12 @@
 """Playing a journal again, to learn what the twin knew at given windows."""
 
-from ...models.errors import InputError
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from ...models.errors import InputError
 from ...models.inputs.arrivals import Arrivals
 from ...models.inputs.tables import rows_between
 from ...models.rules import TwinSpec
@@ -14,6 +14,10 @@ from ...models.site.site import Site, SiteChange
 from ...models.site.topology import Topology
 from ...models.twin.baseline import Baseline, SpanResults
 from ...models.windowing.windows import Span, WindowCloser
+
+
+class NoProfiles(InputError):
+    """The run has job events."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,9 @@ def moments(journal: Iterable[Arrivals], spec: TwinSpec, windows: Iterable[int])
         if span.time_grid is None:
             continue
         if len(span.jobs):
-            raise InputError(
-                "OpenDC needs each task's whole usage profile, which job events do not have; archive a backfill of "
-                "the same span"
+            raise NoProfiles(
+                "OpenDC needs each task's whole usage profile, which job events do not have; archive a "
+                "backfill of the same span"
             )
         spans.append((span.tasks, span.controls))
         changes, has_loads = deque(span.sites), has_loads or bool(len(span.loads))

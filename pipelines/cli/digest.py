@@ -54,6 +54,8 @@ def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
         yield "", f"{summary['mape_model']:.2f} % for the model alone, on which what-if answers rest"
     if (scores := summary.get("facility")) and scores["mape"] is not None:
         yield "", f"{scores['mape']:.2f} % for the facility (persistence {scores['mape_persistence']:.2f} %)"
+    if forecast := _forecast(summary.get("forecast") or {}):
+        yield "Forecast", forecast
     counts = (f"{summary[f'tasks_{state}']:,} {state}" for state in ("completed", "terminated", "skipped"))
     unfinished = {state: summary.get(f"tasks_{state}") for state in ("still_running", "cut_off")}
     more = (f"{count:,} {state.replace('_', ' ')}" for state, count in unfinished.items() if count)
@@ -65,6 +67,19 @@ def _lines(summary: Figures) -> Iterator[tuple[str, str]]:
         yield "", f"{summary['tasks_started_late']:,} started later than recorded"
     if summary["records_rejected"]:
         yield "Rejected", f"{summary['records_rejected']:,} (see rejected.parquet)"
+
+
+def _forecast(scores: Figures) -> str:
+    """At the nearest and the furthest horizon that have a score."""
+    scored = sorted((int(hours), each) for hours, each in scores.items() if each["mape"] is not None)
+    texts = [
+        f"{each['mape']:.1f} % at {hours} h (persistence {each['mape_persistence']:.1f} %)"
+        for hours, each in dict(scored[:1] + scored[-1:]).items()
+    ]
+    texts += ["from its first two days"] * any(each["warming_up"] for _, each in scored[:1])
+    return ", ".join(
+        texts + ["against the model"] * any(each["against"] == "model" for _, each in scored[:1])
+    )
 
 
 def _amount(value: float) -> str:

@@ -1,6 +1,5 @@
 """Single records to tables, before they cross to the worker that has the twin."""
 
-from ...models.units import to_ms
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +11,7 @@ from apache_beam.utils.windowed_value import WindowedValue
 from ...live.intake.batch import Batch
 from ...models.errors import InputError
 from ...models.inputs.records import Consumption, Task, WorkloadMessage
+from ...models.units import to_ms
 
 _BATCH_VALUES = 200_000  # Records, fragments and nodes' values.
 
