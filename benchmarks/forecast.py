@@ -56,7 +56,9 @@ def show_scores(name: str, inputs: Inputs) -> None:
 
 def metered_log(path: str, nodes: int, days: float | None = None) -> Inputs:
     """A log of one-core nodes at its recorded starts, under a meter of that schedule with 1 % of noise."""
-    settings = Settings().with_options(topology=_topology(nodes, 1), sample_seconds=300, queueing="easy")
+    settings = Settings().with_options(
+        topology=_topology(nodes, 1), sample_seconds=300, queueing="easy", schedule_from="start"
+    )
     inputs = load_inputs(path, settings)
     offsets, durations_ms, _ = fragments_of(inputs.tasks)
     starts_ms = inputs.tasks["release_ms"].to_numpy()[np.diff(offsets) > 0]

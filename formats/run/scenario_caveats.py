@@ -18,7 +18,8 @@ OVER_LIMIT_SHARE = 0.01
 
 def refusal(totals: Figures) -> str | None:
     """Why the scenario has no answer, where that showed only as it ran."""
-    rules = ScenarioSpec.model_validate(totals["scenario"]).job_rules if not totals["has_tasks"] else []
+    has_tasks = totals.get("has_tasks", True)
+    rules = [] if has_tasks else ScenarioSpec.model_validate(totals["scenario"]).job_rules
     reason = f"{rules[0]} needs jobs, and the site has sent none" if rules else totals.get("refused")
     return reason and f"it has no answer: {reason}"
 
@@ -126,7 +127,7 @@ def warnings(totals: Figures, figures: Figures, reference: Figures) -> Iterator[
         yield (
             f"the limit was not always held: the peak is {figures['peak_power_w'] / limit_w - 1:.1%} above it"
         )
-    if totals.get("hosts_removed") and not totals["has_tasks"]:
+    if totals.get("hosts_removed") and not totals.get("has_tasks", True):
         yield (
             f"without a workload, the load of {counted(totals['hosts_removed'], 'removed host')} "
             "cannot move to others, so this is not the same work"

@@ -12,6 +12,8 @@ from .meter_log import Levels
 from .rates import COOLED, ENERGY, FACILITY, OF_FACILITY, charges_of
 from .stretch import Booked
 
+_LEAST_SHARE = 1e-6
+
 
 def site_minutes(booked: Sequence[Booked], begin_ms: int, site: Levels, facility: Levels) -> dict[str, Any]:
     """The columns of SITE_MINUTES, for consecutive stretches of one fleet."""
@@ -22,6 +24,8 @@ def site_minutes(booked: Sequence[Booked], begin_ms: int, site: Levels, facility
         for levels in (site, facility)
     )
     best_j = cluster_j[..., BEST] + overhead_j
+    # A model that has learned to draw nothing cannot say which cluster drew what the meter read.
+    best_j[(site_j > 0) & (best_j.sum(1) < _LEAST_SHARE * site_j)] = 1.0
     best_j *= _ratio(site_j, best_j.sum(1))[:, None]
     sums, hosts = (np.einsum("mc,mcr->mr", joules, rates) for joules in (best_j, cluster_j[..., HOSTS]))
     sums[:, OF_FACILITY] *= _ratio(facility_j / JOULES_PER_KWH, sums[:, FACILITY])[:, None]

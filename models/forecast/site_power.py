@@ -1,7 +1,7 @@
 """The site's power at an instant, as it was known then."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -30,9 +30,9 @@ class Level(NamedTuple):
 class SitePower:
     """The samples and readings of the latest block, and those that later instants will need."""
 
-    samples: Records = field(default_factory=lambda: np.zeros(0, _SAMPLE))
-    readings: Records = field(default_factory=lambda: np.zeros(0, _READING))
-    trusted: Records = field(default_factory=lambda: np.zeros(0, _READING))
+    samples: Annotated[Records, _SAMPLE] = field(default_factory=lambda: np.zeros(0, _SAMPLE))
+    readings: Annotated[Records, _READING] = field(default_factory=lambda: np.zeros(0, _READING))
+    trusted: Annotated[Records, _READING] = field(default_factory=lambda: np.zeros(0, _READING))
     first_load_ms: int = NEVER
 
     def add(self, block: RecordedBlock) -> None:

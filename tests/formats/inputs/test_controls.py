@@ -14,7 +14,9 @@ def load(files, *controls, **options):
 
 
 def test_controls_are_sorted_and_their_local_times_are_in_the_timezone(files):
-    assert load(files, THROTTLE, CAP | {"node": "H-2"}, timezone="CET").controls.to_pylist() == [
+    controls = load(files, THROTTLE, CAP | {"node": "H-2"}, timezone="CET").controls
+    assert controls["gpu_cap_w"].null_count == controls["group"].null_count == 2
+    assert controls.drop(["gpu_cap_w", "group"]).to_pylist() == [
         {"time_ms": EIGHT_O_CLOCK_MS, "node": "H-2", "cap_w": 150, "throttle_pct": None},
         {"time_ms": EIGHT_O_CLOCK_MS + 1_800_000, "node": None, "cap_w": None, "throttle_pct": 30},
     ]

@@ -126,7 +126,6 @@ def test_the_repacss_sample_runs_to_a_report_and_a_bill(shared, files, tmp_path)
         topology=files.write("site.json", site),
         **nodes | columns,
     )
-    print(run.summary["mape"], run.summary["mape_model"], run.summary["warnings"])
     assert (tmp_path / "run/report.html").exists()
     assert run.summary["mape_model"] < run.summary["mape_uncalibrated"]
     billed = bill(tmp_path / "run", by="user").table
@@ -137,14 +136,12 @@ def test_the_repacss_sample_runs_to_a_report_and_a_bill(shared, files, tmp_path)
 @pytest.mark.parametrize(("model", "trial"), [("A100-80GB", 10.1), ("H100", 9.2)])
 def test_a_frozen_curve_predicts_a_real_server(shared, tmp_path, model, trial):
     error, energy = gpus.frozen_errors(shared / "gpu/cornell.parquet", model, tmp_path)
-    print(model, error, energy)
     assert error < trial + 2
     assert abs(energy) < 6
 
 
 def test_a_fitted_exponent_predicts_the_run_time_of_a_workload_that_it_has_not_seen(shared):
     sweeps = gpus.held_out_caps(shared / "gpu/zeus-caps.csv")
-    print(sweeps)
     assert len(sweeps) == 4
     assert all(sweep.error_percent < 10 and sweep.most_of_cap <= 1 + 1e-9 for sweep in sweeps.values())
     assert np.ptp([sweep.exponent for sweep in sweeps.values()]) > 0.5

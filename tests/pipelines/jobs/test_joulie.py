@@ -95,7 +95,8 @@ def test_the_summary_reports_saturation_and_what_the_clip_hides(site, tmp_path):
 @pytest.mark.parametrize(
     ("control", "message"),
     [
-        (cap(0, 200) | {"action": "gpu.set_power_cap_watts"}, "unknown action 'gpu.set_power_cap_watts'"),
+        (cap(0, 200) | {"action": "gpu.set_power_cap_watts"}, "the site has no GPUs to cap"),
+        (cap(0, 200) | {"action": "fan.set_speed"}, "unknown action 'fan.set_speed'"),
         (cap(0, 200, "H-0"), "there is no host 'H-0'; did you mean 'H'?"),
         (cap(0, 200) | {"capWats": 1}, "unknown key 'capWats'; did you mean 'capWatts'?"),
     ],

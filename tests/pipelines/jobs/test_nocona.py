@@ -98,7 +98,7 @@ def test_job_events_and_readings_that_reveal_nothing_early_teach_the_same_curve(
     inputs = load_inputs(NOCONA / "sacct.txt", resolve_settings(**options))
     events = []
     for row in pyarrow.csv.read_csv(
-        NOCONA / "sacct.txt", parse_options=pyarrow.csv.ParseOptions("|")
+        NOCONA / "sacct.txt", parse_options=pyarrow.csv.ParseOptions(delimiter="|")
     ).to_pylist():
         job = {
             "id": row["JobID"],

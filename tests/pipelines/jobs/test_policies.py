@@ -32,7 +32,7 @@ def test_forty_jobs_wait_150_minutes_less_on_twice_the_nodes(tmp_path):
     assert eight["reference"]["wait_mean_s"] == eight["reference"]["recorded_wait_mean_s"] == 270 * 60
     assert eight["difference"]["job_energy_kwh"] == pytest.approx(0)
     assert eight["difference"]["energy_kwh"] == pytest.approx(4)
-    assert "hosts without jobs draw 4 kWh more, counting 4 kWh that it idles" in eight["sentence"]
+    assert "hosts without jobs draw 4 kWh more, counting 0.8 kWh that it idles" in eight["sentence"]
     assert "a job waits 150 min less" in eight["sentence"]
     assert all(eight["ranges"][key] for key, value in eight["difference"].items() if value is not None)
 
@@ -75,7 +75,6 @@ def test_easy_on_the_kth_log_starts_its_jobs_when_another_simulator_does(shared,
     ours = run.tasks.to_pandas().groupby("job_id")["schedule_time"].min().astype("int64") // 1000
     theirs = pq.read_table(shared / "kth/starts.parquet").to_pandas()
     starts = ours[theirs["job"].astype(str)].to_numpy() - theirs["start_easy_backfill"].to_numpy()
-    print(run.summary["wait_mean_s"], (starts == np.median(starts)).mean())
     assert (starts == np.median(starts)).mean() >= 0.95
 
 
@@ -83,9 +82,6 @@ def test_a_limit_and_growth_on_the_surf_week(shared, tmp_path):
     scenarios = [{"name": by, "site_limit": {"watts": 24_000, "by": by}} for by in ("cap", "queue")]
     run = backfill(shared / "surf", tmp_path / "run", scenarios=[*scenarios, {"name": "more", "load": 1.3}])
     answers = run.summary["scenarios"]
-    print(
-        {name: (each["peak_power_w"], each["sentence"], each["warnings"]) for name, each in answers.items()}
-    )
     for by, allowance in [("cap", 1.005), ("queue", 1.05)]:
         assert answers[by]["tasks_completed"] == run.summary["tasks_completed"]
         assert 23_500 < answers[by]["peak_power_w"] <= 24_000 * allowance

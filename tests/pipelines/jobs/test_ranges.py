@@ -52,7 +52,7 @@ def test_each_difference_lies_in_its_range_and_each_change_gets_the_reference_th
         "same": "references/stretch-measured-1",
         "faster": "references/stretch-measured-1",
         "capped": "references/stretch-1",
-        "fewer": "references/stretch-placed-1",
+        "fewer": "references/stretch-queued-1",
     }
     (tmp_path / "simulator/totals.json").unlink()  # In a stream, a scenario's figures may come first.
     assert summarise(run)["scenarios"]["faster"]["ranges"] == found["faster"]["ranges"]

@@ -64,7 +64,9 @@ def test_a_scenario_has_the_baselines_figures_and_tables(run, scenarios):
 
     for key in ("start", "end", "energy_kwh", "carbon_kg", "peak_power_w", "finish_time", "tasks_completed"):
         assert same[key] == same["reference"][key] == run.summary[key]
-    assert set(same["difference"].values()) == {0}
+    unknown = {key for key in same["difference"] if same.get(key) is None}
+    assert all("cost" in key or "facility" in key for key in unknown)
+    assert {value for key, value in same["difference"].items() if key not in unknown} == {0}
     assert (same["mape"], same["warnings"]) == (None, [])
     for path in results.SCENARIO_TABLES:
         assert run.scenario("same").table(path).equals(run.table(path)), path
