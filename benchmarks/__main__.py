@@ -25,6 +25,9 @@ _MODULES = (
     "syncing",
     "ranges",
     "follow",
+    "bills",
+    "forecast",
+    "policies",
 )
 _ON_REQUEST = (*_MODULES, "nocona")
 _DEFAULT = ("week", "queue", "weeks", "hosts", "groups", "nodes", "help", "scenarios", "accuracy")
@@ -78,7 +81,10 @@ def _parts(options: argparse.Namespace, scratch: str) -> dict[str, Callable[[], 
         "groups": lambda: scaling.groups(scratch, options.repeats),
         "nodes": lambda: nodes.month(scratch, options.repeats),
         "nocona": lambda: nocona.table(options.nocona, scratch),
-        **{name: module(name, *surf * (name in ("stream", "dashboard"))) for name in _MODULES},
+        **{
+            name: module(name, *surf * (name in ("stream", "dashboard", "forecast", "policies")))
+            for name in _MODULES
+        },
     }
 
 

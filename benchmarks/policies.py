@@ -1,6 +1,6 @@
 """The speed of EASY backfilling and of a sweep: `python -m benchmarks.policies [SURF]`."""
 
-import sys
+import argparse
 import tempfile
 import time
 
@@ -67,11 +67,12 @@ def sweep_seconds(workload: str) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    tasks = _jobs()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--surf", metavar="FOLDER", help="The SURF week, for a sweep on it.")
+    options, tasks = parser.parse_args(), _jobs()
     scheduling_seconds(tasks[:100], "easy")
     for rule in ("backfill", "easy"):
         print(f"{JOBS:,} jobs on {NODES:,} nodes, {rule}: {scheduling_seconds(tasks, rule):.1f} s")
-    for workload in sys.argv[1:]:
-        print(
-            "The run alone: {:.1f} s. With a sweep of 64 scenarios: {:.1f} s".format(*sweep_seconds(workload))
-        )
+    if options.surf:
+        alone_s, sweep_s = sweep_seconds(options.surf)
+        print(f"The run alone: {alone_s:.1f} s. With a sweep of 64 scenarios: {sweep_s:.1f} s")

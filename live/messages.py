@@ -89,13 +89,16 @@ def _with(document: dict[str, Any], key: str, text: str) -> bytes:
 
 def control_messages(controls: pa.Table) -> Iterator[bytes]:
     for row in controls.to_pylist():
-        action = (
-            {"action": "dvfs.set_throttle_pct", "throttlePct": row["throttle_pct"]}
-            if row["cap_w"] is None
-            else {"action": "rapl.set_power_cap_watts", "capWatts": row["cap_w"]}
-        )
+        if row["cap_w"] is not None:
+            action = {"action": "rapl.set_power_cap_watts", "capWatts": row["cap_w"]}
+        elif row["gpu_cap_w"] is not None:
+            action = {"action": "gpu.set_power_cap_watts", "capWatts": row["gpu_cap_w"]}
+        elif row["throttle_pct"] is not None:
+            action = {"action": "dvfs.set_throttle_pct", "throttlePct": row["throttle_pct"]}
+        else:
+            action = {"action": "reset"}
         time = None if row["time_ms"] is None else to_iso(row["time_ms"])
-        yield _json(_given({"timestamp": time, "node": row["node"], **action}))
+        yield _json(_given({"timestamp": time, "node": row["node"], "group": row["group"], **action}))
 
 
 def task_messages(tasks: pa.Table, core_mhz: float) -> Iterator[tuple[int, str, bytes]]:

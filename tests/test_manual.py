@@ -53,6 +53,20 @@ def test_nodes():
     assert Run("runs/frozen").summary["mape"] < 1
 
 
+def test_policies():
+    follow("docs/policies.md")
+    summary = Run("runs/policies").summary
+    assert summary["scenarios"]["sleep"]["difference"]["energy_kwh"] < 0
+    assert any(point["unbeaten"] for point in summary["sweeps"]["limit"])
+
+
+def test_gpus():
+    follow("docs/gpus.md")
+    capped = Run("runs/gpus").summary["scenarios"]["gpu-cap"]
+    assert capped["difference"]["energy_kwh"] < 0
+    assert any("lost" in warning for warning in capped["warnings"])
+
+
 def test_predict_power(capfd):
     follow("docs/beam.md")
     watts = [int(line.split()[-1]) for line in capfd.readouterr().out.splitlines()]

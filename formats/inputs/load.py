@@ -125,7 +125,7 @@ def load_inputs(
         edges = work.coverage and LogEdges.of(work.coverage, readings, extent, site.topology)
         settings = with_shared_span(settings, work_ms, readings, edges, findings)
     if work.is_log:
-        settings = _with_log_defaults(settings)
+        settings = with_log_defaults(settings)
     hosts = site.topology.total_hosts if "topology" in findings.files else 0
     run_ms = checked_span(extent.reach_ms if len(tasks) else work_ms, readings, settings, hosts, str(path))
     findings.warnings += [*review_carbon(site, run_ms), *review_controls(controls, run_ms)]
@@ -228,7 +228,7 @@ def _read_gpus(
     return tables[0], tables[1]
 
 
-def _with_log_defaults(settings: Settings) -> Settings:
+def with_log_defaults(settings: Settings) -> Settings:
     """Spreading small jobs over all hosts would keep whole-node jobs waiting for hours."""
     simulator = settings.services.simulator
     return settings.with_options(

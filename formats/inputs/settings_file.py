@@ -10,8 +10,9 @@ from ...config.settings import Settings
 from ...models.errors import InputError, parts_of, validated
 from ..parsing.documents import read_yaml
 from ..parsing.times import parse_time
-from .carbon import is_constant
+from . import carbon, price
 
+_IS_CONSTANT = {"carbon": carbon.is_constant, "price": price.is_constant}
 _PATH_KEYS = [
     key
     for key, field in InputSettings.model_fields.items()
@@ -36,7 +37,7 @@ def load_settings(path: str | Path | None, timezone: str | None = None) -> Setti
             isinstance(value := inputs.get(key), str)
             and value
             and "://" not in value
-            and not (key in ("carbon", "price") and is_constant(value))
+            and not (key in _IS_CONSTANT and _IS_CONSTANT[key](value))
         ):
             inputs[key] = os.path.abspath(path.parent / os.path.expanduser(value))
     for key in ("start", "end"):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from ...formats.inputs.power.counters import _RAPL_RANGES_J  # pyright: ignore[reportPrivateUsage]
+from ...formats.inputs.power.counters import RAPL_RANGES_J
 from ...formats.inputs.power.headers import JOULES, WATTS
 from ...models.errors import InputError
 
@@ -85,7 +85,7 @@ def mean_power(times_s: Floats, levels_j: Floats, edges_s: NDArray[np.int64], is
 
 def _across_wraps(levels_j: Floats, rises_j: Floats, steps_s: Floats) -> Floats:
     """A fall is a wrap if the counter, going on through its range, gives a likely power."""
-    ranges_j = np.where(levels_j[:-1] <= min(_RAPL_RANGES_J), min(_RAPL_RANGES_J), max(_RAPL_RANGES_J))
+    ranges_j = np.where(levels_j[:-1] <= min(RAPL_RANGES_J), min(RAPL_RANGES_J), max(RAPL_RANGES_J))
     wrapped_j, before_w = rises_j + ranges_j, np.concatenate([[0], (rises_j / steps_s)[:-1]])
     is_likely = wrapped_j / steps_s <= np.maximum(3 * before_w, _USUAL_PACKAGE_W)
     return np.where((rises_j < 0) & is_likely, wrapped_j, rises_j)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...formats.inputs.workload.job_tasks import LEAST_USE_IF_KILLED
 from ...models.inputs.records import FINAL_STATES
 from ...models.units import SECOND_MS, to_iso
 
@@ -30,7 +31,6 @@ ACCOUNT_FIELDS = (
 )
 USAGE_FIELDS = ("JobID", "State", "Start", "ElapsedRaw", "TotalCPU", "ConsumedEnergyRaw", "TRESUsageInTot")
 
-LEAST_USE_IF_KILLED = 0.05  # Slurm loses the CPU time of processes that it kills.
 COMPLETING = "COMPLETING"  # It has ended or was requeued, and squeue does not say which.
 RESIZING = "RESIZING"  # In sacct, the part of a run before a change of size.
 _STATES = {

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from ...config.inputs import InputSettings
 from ...formats.inputs.scenarios import scenario_from_message
 from ...formats.inputs.site import site_from_message
 from ...formats.storage import Storage
@@ -35,6 +36,7 @@ class LiveSite:
     replaced_cursors: list[dict[str, Any]] = field(default_factory=list)
     price: PriceTrace | None = None  # Like `carbon`, as is the PUE.
     pue: float | None = None
+    timezone: str = "UTC"  # Of the tariffs that scenarios name.
 
     def site_of(self, topology: Topology, storage: Storage) -> Site:
         with self._copies(_traces_named(topology), storage) as folder:
@@ -42,8 +44,8 @@ class LiveSite:
 
     def scenario_of(self, spec: ScenarioSpec, storage: Storage) -> Scenario:
         named = _traces_named(spec.topology) if isinstance(spec.topology, Topology) else []
-        with self._copies([*named, str(spec.carbon)], storage) as folder:
-            return scenario_from_message(spec, folder)
+        with self._copies([*named, str(spec.carbon), str(spec.price)], storage) as folder:
+            return scenario_from_message(spec, folder, InputSettings(timezone=self.timezone))
 
     @contextmanager
     def _copies(self, paths: Iterable[str], storage: Storage) -> Iterator[str]:

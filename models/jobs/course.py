@@ -129,16 +129,11 @@ class Course:
         self._end_run(self.job | {"state": "REQUEUED"}, now_ms, setting)
         self.job, self.stage, self.due_ms = job, HELD, max(now_ms, job["time_ms"]) + SILENCE_MS
         if not job["held"]:
-            is_known = (
-                job["start_ms"] is not None
-                and job["end_ms"] is not None
-                and job["state"] not in ("RUNNING", "SUSPENDED")
-            )
-            run_ms = (
-                job["end_ms"] - max(job["start_ms"], setting.start_ms)
-                if is_known
-                else setting.like_jobs.run_ms(job)
-            )
+            start_ms, end_ms = job["start_ms"], job["end_ms"]
+            if start_ms is None or end_ms is None or job["state"] in ("RUNNING", "SUSPENDED"):
+                is_known, run_ms = False, setting.like_jobs.run_ms(job)
+            else:
+                is_known, run_ms = True, end_ms - max(start_ms, setting.start_ms)
             self.stage, self.queued_ms, self.foreseen = WAITING, now_ms, is_known
             setting.effects.waiting += self._rows(
                 job, False, min(max(run_ms, 0), MAX_TASK_MS), MAX_TIME_MS, setting

@@ -21,7 +21,7 @@ class _Curve(NamedTuple):
     """Of a group's hosts, or of their GPUs."""
 
     group: Group
-    index: int  # Its type.
+    type: int
     key: str  # Of its model, within a host.
 
     @property
@@ -41,13 +41,13 @@ class Inheritance:
         lineage: dict[Hashable, int] = {}
         for curve in _curves(self.baseline):
             for key in _kinships(curve, moved=False) + _kinships(curve, moved=True):
-                lineage.setdefault(key, curve.index)
+                lineage.setdefault(key, curve.type)
         parents: dict[int, tuple[_Curve, int]] = {}
         # A group that is changed to be like another takes that one's curve, and not the other way round.
         for curve in sorted(_curves(self.fleet), key=lambda curve: self._is_new(curve.group)):
             kin = [key for key in _kinships(curve, moved=bool(self._moved(curve))) if key in lineage]
             if kin and curve.key not in self.scenario.changed_paths(curve.group.host):
-                parents.setdefault(curve.index, (curve, lineage[kin[0]]))
+                parents.setdefault(curve.type, (curve, lineage[kin[0]]))
         return parents
 
     def _moved(self, curve: _Curve) -> dict[str, str]:
@@ -58,9 +58,7 @@ class Inheritance:
     @property
     def own_models(self) -> list[str]:
         """The host groups that inherit nothing, for themselves or their GPUs."""
-        return sorted(
-            {each.group.host.name for each in _curves(self.fleet) if each.index not in self.parents}
-        )
+        return sorted({each.group.host.name for each in _curves(self.fleet) if each.type not in self.parents})
 
     @property
     def resized(self) -> list[str]:
@@ -71,7 +69,7 @@ class Inheritance:
         resized = {
             index for index, (_, parent) in self.parents.items() if own_mhz[index] != parents_mhz[parent]
         }
-        return sorted({curve.group.host.name for curve in _curves(self.fleet) if curve.index in resized})
+        return sorted({curve.group.host.name for curve in _curves(self.fleet) if curve.type in resized})
 
     def curves(self, calibrated: Curves) -> Curves:
         """A change to idlePower or maxPower moves that end of the calibrated curve, and keeps its shape."""

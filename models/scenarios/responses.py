@@ -16,10 +16,10 @@ def plausible_responses(governors: NDArray[np.void], is_gpu: NDArray[np.bool_]) 
     """RESPONSE records by model and type. The first model is the one that was simulated."""
     responses, random = np.zeros((1 + MODELS, len(governors)), RESPONSE), np.random.default_rng(0)
     responses["min_frequency"], responses["of_gpus"] = governors["min_frequency"], is_gpu
-    for name, given, factors in [
+    for name, given, (low, high) in [
         ("beta", governors["beta"], BETA_FACTORS),
         ("sensitivity", 1.0, SENSITIVITY_FACTORS),
         ("cap_exponent", governors["cap_exponent"], CAP_EXPONENT_FACTORS),
     ]:
-        responses[name] = given * np.append(1, random.permutation(np.geomspace(*factors, MODELS)))[:, None]
+        responses[name] = given * np.append(1, random.permutation(np.geomspace(low, high, MODELS)))[:, None]
     return responses

@@ -184,7 +184,7 @@ class Twin:
         has_load = any(
             len(rows_between(each, "time_ms", 0, first_ms)) for each in (span.loads, span.gpu_loads)
         )
-        has_load |= bool((hosts["measured"] | hosts["gpu_measured"]).any())
+        has_load |= bool(hosts["measured"].any() or hosts["gpu_measured"].any())
         fidelity = fidelity_of(scenario, fleet, simulation.fleet, has_load)
         contention = scenario.spec.contention or self.spec.scenario_contention
         window = simulation.time_grid.window_of(span.begin_ms) + 1

@@ -12,7 +12,7 @@ from typing import Any
 import apache_beam as beam
 
 from ...config.settings import Settings
-from ...formats.inputs.load import _with_log_defaults  # pyright: ignore[reportPrivateUsage]
+from ...formats.inputs.load import with_log_defaults
 from ...formats.run.reader import Run
 from ...formats.storage import LOCAL, is_remote, make_folder
 from ...live.collectors.collector import Position, beginning, checked
@@ -23,6 +23,7 @@ from ...models.errors import InputError
 from ...models.units import SECOND_MS, to_iso
 from ...transforms.read_live import ReadLive
 from ...transforms.twin import RunTwin
+from .api_token import kept_token
 from .options import Config, resolve_settings
 from .page_server import PageServer
 from .remote_inputs import for_workers
@@ -77,6 +78,7 @@ def follow(
         runs, sites = running.enter_context(opened(planned, settings, out, overwrite, origin))
         (run,) = runs.values()
         (spool := Spool.of(run)).drop_others()
+        kept_token(out)  # Also without a page, since `serve` may show the run.
         if page:
             on_serving(*page.serve(out))
         run_stream(Follow(sites, CollectorSource(settings, begin, spool), settings, out), (), on_pulse)
@@ -110,7 +112,7 @@ def _with_defaults(settings: Settings) -> Settings:
         raise InputError("follow needs --topology FILE; `shadowatt init --from-slurm` writes one")
     hours = settings.services.forecaster.forecast_hours
     settings = settings.with_options(forecast_hours=_FORECAST_HOURS if hours is None else hours)
-    return _with_log_defaults(checked(settings, log.warning))
+    return with_log_defaults(checked(settings, log.warning))
 
 
 def _make_private(folder: Path) -> None:

@@ -1,7 +1,6 @@
 """The page of a followed run, served beside its twin. Other users reach loopback too, so it has a token."""
 
 import os
-import secrets
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,9 +9,7 @@ from typing import Self
 from ...dashboard.app import create_app
 from ...dashboard.guard import TOKEN_VARIABLE, Access
 from ...dashboard.server import listen, server_for, url_of
-from ...formats.storage import writing
-
-TOKEN_FILE = "api-token"
+from .api_token import TOKEN_FILE, kept_token
 
 
 class PageServer:
@@ -33,7 +30,7 @@ class PageServer:
         """Gives the URL, and the variable or the file that has the token."""
         path = Path(folder, TOKEN_FILE)
         server = server_for(
-            create_app(folder, Access(self._given or _kept_token(path), self._anonymous_read))
+            create_app(folder, Access(self._given or kept_token(folder), self._anonymous_read))
         )
         thread = threading.Thread(target=server.run, args=[[self._listener]], daemon=True)
         url = url_of(self._listener)
@@ -41,12 +38,3 @@ class PageServer:
         self._ending.callback(thread.join)
         self._ending.callback(setattr, server, "should_exit", True)
         return url, f"${TOKEN_VARIABLE}" if self._given else str(path)
-
-
-def _kept_token(path: Path) -> str:
-    """It outlasts a restart, so that open pages and scrapers go on."""
-    with writing(str(path)), open(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.seek(0)
-        if not (token := file.read().strip()):
-            print(token := secrets.token_hex(24), file=file)
-    return token

@@ -156,5 +156,5 @@ def _read(settings: Settings, carbon_dir: str | None) -> PlannedSite:
     findings.files |= given
     findings.notes[:], findings.warnings[:] = dict.fromkeys(findings.notes), dict.fromkeys(findings.warnings)
     live = LiveSite("", "", site=first, scenarios=scenarios, carbon=carbon, carbon_dir=carbon_dir)
-    live = replace(live, price=price, pue=inputs.pue)
+    live = replace(live, price=price, pue=inputs.pue, timezone=inputs.timezone)
     return PlannedSite(live, findings)

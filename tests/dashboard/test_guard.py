@@ -1,6 +1,7 @@
 """Who may ask what, and which bodies are taken. A change that passes gets 409: there is no stream."""
 
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from shadowatt.dashboard import Access
 from shadowatt.dashboard.guard import MAX_BODY_BYTES, TOKEN_VARIABLE
+from shadowatt.pipelines.jobs.api_token import kept_token
 from support.cli import COMMAND, shadowatt
 from support.serving import client_of
 from support.workloads import topology
@@ -148,3 +150,18 @@ def test_serve_listens_on_loopback_takes_its_token_from_the_environment_and_stop
         finally:
             server.send_signal(signal.SIGINT)
         assert (server.communicate()[1], server.returncode) == ("", 0)
+
+
+def test_serve_asks_for_the_token_of_a_followed_run(run, tmp_path, monkeypatch):
+    monkeypatch.delenv(TOKEN_VARIABLE, raising=False)
+    folder = shutil.copytree(run.folder, tmp_path / "run")
+    bearer = {"Authorization": f"Bearer {kept_token(folder)}"}
+    with subprocess.Popen(
+        [*COMMAND, "serve", folder, "--port", "0"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            assert httpx.get(f"{url}/api/summary", timeout=60).status_code == 401
+            assert httpx.get(f"{url}/api/summary", headers=bearer).status_code == 200
+        finally:
+            server.send_signal(signal.SIGINT)

@@ -59,7 +59,13 @@ def test_readings_come_back_from_their_messages(watts, averaged):
 
 def test_controls_come_back_from_their_messages():
     table = table_of(
-        CONTROLS, time_ms=[ms(1), None], node=["H-1", None], cap_w=[150.0, None], throttle_pct=[None, 0]
+        CONTROLS,
+        time_ms=[ms(1), None, ms(2), ms(3)],
+        node=["H-1", None, None, None],
+        group=[None, None, "gpu", "gpu"],
+        cap_w=[150.0, None, None, None],
+        throttle_pct=[None, 0, None, None],
+        gpu_cap_w=[None, None, 200.0, None],
     )
 
     assert (

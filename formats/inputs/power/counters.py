@@ -13,7 +13,7 @@ from .headers import FACTORS
 from .outages import runs_of
 from .timed_table import Times
 
-_RAPL_RANGES_J = (65_532.610987, 262_143.32885)  # `max_energy_range_uj` of AMD's and of Intel's packages.
+RAPL_RANGES_J = (65_532.610987, 262_143.32885)  # `max_energy_range_uj` of AMD's and of Intel's packages.
 _NOTES = {
     "wraps": "wraps round, and is read on across that",
     "lags": "changes less often than it is listed, so its rises are spread over the rows between",
@@ -69,9 +69,7 @@ def _range_j(channel: Channel, levels_j: Floats) -> float | None:
     ranges_j = [2**bits * FACTORS[channel.header.unit or "J"] for bits in (16, 32)]
     is_rapl = channel.header.unit == "uJ" or "rapl" in channel.name.lower()
     above = [
-        range_j
-        for range_j in (_RAPL_RANGES_J if is_rapl else ranges_j)
-        if range_j * 1.00001 >= levels_j.max()
+        range_j for range_j in (RAPL_RANGES_J if is_rapl else ranges_j) if range_j * 1.00001 >= levels_j.max()
     ]
     # A rise that is a large part of an unstated range would fit many another range too.
     return above[0] if above and (is_rapl or rises_j.max() < 0.05 * above[0]) else None

@@ -16,7 +16,7 @@ from .jobs import Indexes, Jobs
 from .placement import Recorded, in_partitions, place
 from .splitting import split_jobs
 
-_LEAST_USE_IF_KILLED = 0.05  # Slurm loses the CPU time of processes that it kills.
+LEAST_USE_IF_KILLED = 0.05  # Slurm loses the CPU time of processes that it kills.
 
 
 def tasks_from_jobs(jobs: Jobs, hosts: Hosts, inputs: InputSettings, findings: Findings) -> pa.Table:
@@ -126,7 +126,7 @@ def _fragments(jobs: Jobs, job: Indexes, usages_mhz: Floats) -> dict[str, Any]:
 def _utilisation(jobs: Jobs, cores: Floats, inputs: InputSettings) -> tuple[Floats, Mask]:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         measured = jobs.cpu_time_ms / (jobs.duration_ms * cores)
-    known = (measured > 0) & ~(jobs.killed & (measured < _LEAST_USE_IF_KILLED))
+    known = (measured > 0) & ~(jobs.killed & (measured < LEAST_USE_IF_KILLED))
     known &= ~jobs.partly_counted
     likely = np.where(
         known, measured, np.fmax(np.where(jobs.partly_counted, measured, 0), inputs.assumed_utilisation)

@@ -54,7 +54,8 @@ class NodeFit:
     def take_over(self, old: "NodeFit", old_types: list[int], new_types: list[int]) -> None:
         """Where a site gains or loses all its GPUs, the types that remain have none."""
         places = np.array([*range(min(self.products.shape[1], old.products.shape[1]) - 1), -1])
-        self.products[np.ix_(new_types, places, places)] = old.products[np.ix_(old_types, places, places)]
+        new, kept = (np.ix_(np.array(types, int), places, places) for types in (new_types, old_types))
+        self.products[new] = old.products[kept]
 
 
 class NodeTypes(NamedTuple):

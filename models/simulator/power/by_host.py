@@ -85,11 +85,10 @@ class HostGauge:
             np.bincount(guessed["host"], minlength=len(hosts)),
         )
         clock = self.read_ms, trace.first_task_ms, running["cores"].sum(), guessed["cores"].sum()
-        hours = np.empty((2, len(hours_ms), len(hosts)))
-        gpus = np.zeros((2, cells[0], cells[1] * trace.fleet.group_gpus.any()))
-        series = HostSeries(
-            np.empty(cells), np.empty(cells), np.empty(cells, np.int8), *hours, *gpus, gpus[0] > 0
-        )
+        hour_j, hour_load_s = np.empty((2, len(hours_ms), len(hosts)))
+        gpus, gpu_load = np.zeros((2, cells[0], cells[1] * trace.fleet.group_gpus.any()))
+        power_w, load, certainty = np.empty(cells), np.empty(cells), np.empty(cells, np.int8)
+        series = HostSeries(power_w, load, certainty, hour_j, hour_load_s, gpus, gpu_load, gpus > 0)
         metering = _Metering(
             *(np.array([clock], _CLOCK), hosts, self.sums, copy_fields(trace.tasks, _TASK), trace.events),
             *(trace.governors, curves.table, curves.from_ms, times_ms, averaged, hours_ms, series),

@@ -34,12 +34,17 @@ def serve(
     from ....dashboard.app import create_app
     from ....dashboard.guard import TOKEN_VARIABLE, Access
     from ....dashboard.server import listen, server_for, url_of
+    from ...jobs.api_token import TOKEN_FILE, kept_token
 
-    access = Access(os.environ.get(TOKEN_VARIABLE, "").strip() or None, anonymous_read, user_names)
+    token, token_file = os.environ.get(TOKEN_VARIABLE, "").strip(), os.path.join(run, TOKEN_FILE)
+    is_kept = not token and os.path.exists(token_file)
+    access = Access(kept_token(run) if is_kept else token or None, anonymous_read, user_names)
     app = create_app(run, access, bootstrap_servers, wait=True)
     with listen(host, port, access) as listener, contextlib.suppress(KeyboardInterrupt):
         show(f"{'Dashboard':<11}{url_of(listener)}")
         show(f"{'REST API':<11}{url_of(listener)}/docs")
+        if is_kept:
+            show(f"{'Token':<11}{token_file}")
         if app.state.run is None:
             show(f"{'Waiting':<11}for a run to begin in {run}")
         server_for(app).run([listener])

@@ -8,12 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shadowatt.config import Settings
+from shadowatt.formats.storage import Storage
 from shadowatt.live.intake.batch import MAX_PAYLOAD_BYTES
 from shadowatt.live.intake.intake import INPUT_ROLES, Intake
 from shadowatt.live.intake.live_site import LiveSite
 from shadowatt.models import Site, codec
+from shadowatt.models.inputs.scenario import ScenarioSpec
 from shadowatt.models.scenarios.what_if import WhatIf
 from shadowatt.models.twin.twin import Twin
+from shadowatt.models.units import to_iso
 from shadowatt.models.windowing.windows import WindowCloser
 from support.live import encoded, end_marker, heartbeat, iso, reading, task_message, topology_message
 from support.workloads import host, ms, topology
@@ -304,3 +307,13 @@ def test_loads_close_no_window_while_the_workload_has_unread_messages():
     reader.take("power", *(by_node(at, "cpu_load", a=0.5) for at in (0, 400)))
 
     assert reader.intake.release(now=0) is reader.intake.release(now=100) is None
+
+
+def test_a_scenario_may_name_a_price_in_that_folder_whose_times_are_the_sites(tmp_path):
+    (tmp_path / "price.csv").write_text("time,price (EUR/kWh)\n2025-01-01 01:00,0.1\n2025-01-01 02:00,0.3\n")
+    site = LiveSite("site", "unused", carbon_dir=str(tmp_path), timezone="CET")
+
+    scenario = site.scenario_of(ScenarioSpec(name="tariff", price="price.csv"), Storage())
+
+    assert list(scenario.price.per_kwh[:2]) == [0.1, 0.3]
+    assert to_iso(int(scenario.price.times_ms[0])).startswith("2025-01-01T00:00")

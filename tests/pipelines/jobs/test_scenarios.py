@@ -64,9 +64,10 @@ def test_a_scenario_has_the_baselines_figures_and_tables(run, scenarios):
 
     for key in ("start", "end", "energy_kwh", "carbon_kg", "peak_power_w", "finish_time", "tasks_completed"):
         assert same[key] == same["reference"][key] == run.summary[key]
-    unknown = {key for key in same["difference"] if same.get(key) is None}
-    assert all("cost" in key or "facility" in key for key in unknown)
-    assert {value for key, value in same["difference"].items() if key not in unknown} == {0}
+    assert {key: value for key, value in same["difference"].items() if value != 0} == {
+        "cost": None,
+        "facility_kwh": None,
+    }
     assert (same["mape"], same["warnings"]) == (None, [])
     for path in results.SCENARIO_TABLES:
         assert run.scenario("same").table(path).equals(run.table(path)), path

@@ -1,0 +1,19 @@
+"""The token of a followed run, which the other users of its machine cannot read."""
+
+import os
+import secrets
+from pathlib import Path
+
+from ...formats.storage import writing
+
+TOKEN_FILE = "api-token"
+
+
+def kept_token(folder: str) -> str:
+    """It is made once and outlasts a restart, so that open pages and scrapers go on."""
+    path = Path(folder, TOKEN_FILE)
+    with writing(str(path)), open(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.seek(0)
+        if not (token := file.read().strip()):
+            print(token := secrets.token_hex(24), file=file)
+    return token
