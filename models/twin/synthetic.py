@@ -27,10 +27,10 @@ _LOADS = [0, 0.1, 0.25, 0.5, 0.75, 1]
 _HOST_TYPES = [
     ("thin", 40, 32, (90, 330), [104, 168, 222, 282, 326, 352]),
     ("fat", 16, 64, (150, 560), [165, 212, 282, 384, 470, 540]),
-    ("gpu", 4, 32, (260, 520), [280, 344, 398, 458, 502, 528]),
+    ("gpu", 4, 32, (140, 400), [152, 216, 270, 330, 374, 400]),
 ]
 # The last type is there only `with_gpus`. Each of its hosts has so many, with this rating and these watts.
-_GPUS, _GPU_RATING, _GPU_WATTS = 4, (50, 400), [58, 96, 148, 228, 296, 342]
+_GPUS, _GPU_RATING, _GPU_WATTS = 4, (30, 400), [33, 78, 136, 222, 294, 342]
 _GPU_JOB_SHARE = 0.12
 _ACCOUNTS = ("astronomy", "biology", "chemistry", "climate", "physics")
 

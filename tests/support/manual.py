@@ -8,7 +8,7 @@ from .cli import shadowatt
 
 ROOT = Path(__file__).resolve().parents[2]
 # A fenced block, and the file's name if the text before it ends with one.
-_BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+_BLOCK = re.compile(r"(?:`([\w.-]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 def follow(page):

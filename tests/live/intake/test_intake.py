@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shadowatt.config import Settings
-from shadowatt.formats.storage import Storage
+from shadowatt.formats.storage import LocalStorage
 from shadowatt.live.intake.batch import MAX_PAYLOAD_BYTES
 from shadowatt.live.intake.intake import INPUT_ROLES, Intake
 from shadowatt.live.intake.live_site import LiveSite
@@ -313,7 +313,7 @@ def test_a_scenario_may_name_a_price_in_that_folder_whose_times_are_the_sites(tm
     (tmp_path / "price.csv").write_text("time,price (EUR/kWh)\n2025-01-01 01:00,0.1\n2025-01-01 02:00,0.3\n")
     site = LiveSite("site", "unused", carbon_dir=str(tmp_path), timezone="CET")
 
-    scenario = site.scenario_of(ScenarioSpec(name="tariff", price="price.csv"), Storage())
+    scenario = site.scenario_of(ScenarioSpec(name="tariff", price="price.csv"), LocalStorage())
 
     assert list(scenario.price.per_kwh[:2]) == [0.1, 0.3]
     assert to_iso(int(scenario.price.times_ms[0])).startswith("2025-01-01T00:00")
