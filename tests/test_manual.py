@@ -64,7 +64,7 @@ def test_gpus():
     follow("docs/gpus.md")
     capped = Run("runs/gpus").summary["scenarios"]["gpu-cap"]
     assert capped["difference"]["energy_kwh"] < 0
-    assert any("lost" in warning for warning in capped["warnings"])
+    assert any("not the same work" in warning for warning in capped["warnings"])
 
 
 def test_predict_power(capfd):

@@ -24,7 +24,7 @@ def notes(period: BilledPeriod, rest: Amounts, totals: dict[str, Any]) -> Iterat
     yield from _bases(period)
     if not totals["classes"]:
         yield "the run has had no job, so all that its hosts drew is in (idle), even under a measured load"
-    if (overhead_kwh := rest["energy_kwh"][1]) < 0:
+    if (overhead_kwh := rest["energy_kwh"][1]) <= -0.005:  # Less is rounding, and shows as 0.00.
         yield (
             f"the site's total is {-overhead_kwh:,.2f} kWh less than its jobs and idle hosts were given, "
             "so the overhead is negative"
