@@ -60,6 +60,30 @@ def test_the_command_keeps_a_formula_as_text_and_needs_no_compiler(run, tmp_path
     assert [row[0] for row in rows] == ["'=1+1", "zoë", "(idle)", "(overhead)"]
 
 
+@pytest.mark.parametrize(
+    ("name", "column", "start", "per_mwh"),
+    [
+        ("entsoe-2022.csv", None, "2022-10-30T01:00:00", [100.37, 99.96, 97.23, 98.29]),
+        ("entsoe-2025.csv", None, "2025-03-30T00:00:00", [46.31, 7.47, 4.34]),
+        ("smard-2024.csv", "Deutschland", "2024-03-31T00:00:00", [75.70, 66.71, 64.98]),
+    ],
+)
+def test_a_job_across_a_change_of_the_clocks_pays_each_real_hour(
+    shared, tmp_path, name, column, start, per_mwh
+):
+    job = f"1|ada|physics|batch|{start}|{start}|{start[:10]}T04:00:00|COMPLETED|1|4|n1"
+    (tmp_path / "sacct.txt").write_text(f"{LOG.splitlines()[0]}\n{job}\n")
+    options = {"price": shared / "prices" / name, "price_column": column, "timezone": "Europe/Berlin"}
+    site = topology(host(names="n1")).as_written()
+
+    physics = bill(
+        backfill(tmp_path / "sacct.txt", tmp_path / "run", topology=site, **options)
+    ).table.to_pylist()[0]
+
+    assert physics["energy_kwh"] == approx(0.3 * len(per_mwh))
+    assert physics["cost"] == approx(0.3 * sum(per_mwh) / 1000)
+
+
 def test_periods_that_the_run_lacks(run):
     outside = bill(run, start="2025-05-01")
     assert outside.table["energy_kwh"].to_pylist() == [0, 0] and "cover only" in outside.warnings[0]
