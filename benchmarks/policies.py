@@ -1,11 +1,13 @@
-"""The speed of EASY backfilling and of a sweep: `python -m benchmarks.policies [SURF]`."""
+"""The speed of EASY backfilling and of a sweep: `python -m benchmarks.policies [--surf FOLDER]`."""
 
 import argparse
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import yaml
 
 from shadowatt.models import Topology
 from shadowatt.models.inputs.tables import CONTROLS, rows_between, tasks_table
@@ -13,7 +15,8 @@ from shadowatt.models.rules import Queueing, Rules
 from shadowatt.models.simulator import Fleet, Simulator
 from shadowatt.models.site.site import Site
 from shadowatt.models.units import DAY_MS, MINUTE_MS
-from shadowatt.pipelines import backfill
+
+from .measure import backfill_command, median_costs, show_costs, show_target
 
 JOBS, NODES, CORES, BUSY = 1_000_000, 2_000, 64, 0.92
 
@@ -51,28 +54,36 @@ def scheduling_seconds(tasks: pa.Table, queueing: Queueing) -> float:
     return time.process_time() - began
 
 
-def sweep_seconds(workload: str) -> tuple[float, float]:
-    """Of the run alone, and with 64 scenarios."""
+def sweep(workload: str, scratch: str, repeats: int) -> None:
+    """Each of the 64 scenarios schedules all tasks anew."""
     values = {
         "scale.count": np.linspace(0.8, 1, 8).round(2).tolist(),
         "power_down.idle_minutes": [*range(5, 45, 5)],
     }
-    seconds = []
-    for scenarios in (None, None, [{"name": "sweep", "sweep": values}]):  # The first loads the kernels.
+    path = Path(scratch, "sweep.yaml")
+    path.write_text(yaml.safe_dump({"scenarios": [{"name": "sweep", "sweep": values}]}))
+    commands = {
+        "The baseline alone": backfill_command(workload, scratch),
+        "A sweep of 64": backfill_command(workload, scratch, "--scenarios", str(path)),
+    }
+    show_costs(costs := median_costs(commands, repeats))
+    alone, swept = costs.values()
+    show_target("The sweep, times the baseline's time", swept.wall_s / alone.wall_s, most=10)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--surf", metavar="FOLDER", help="The SURF week, for a sweep on it.")
+    parser.add_argument("--repeats", type=int, default=3)
+    options, tasks = parser.parse_args(), _jobs()
+    scheduling_seconds(tasks[:100], "easy")
+    backfill_s, easy_s = scheduling_seconds(tasks, "backfill"), scheduling_seconds(tasks, "easy")
+    print(f"{JOBS:,} jobs on {NODES:,} nodes: {backfill_s:.1f} s by backfill, {easy_s:.1f} s by easy")
+    show_target("EASY, times the time of backfill", easy_s / backfill_s, most=3)
+    if options.surf:
         with tempfile.TemporaryDirectory() as scratch:
-            began = time.perf_counter()
-            backfill(workload, f"{scratch}/run", scenarios=scenarios)
-            seconds.append(time.perf_counter() - began)
-    return seconds[1], seconds[2]
+            sweep(options.surf, scratch, options.repeats)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--surf", metavar="FOLDER", help="The SURF week, for a sweep on it.")
-    options, tasks = parser.parse_args(), _jobs()
-    scheduling_seconds(tasks[:100], "easy")
-    for rule in ("backfill", "easy"):
-        print(f"{JOBS:,} jobs on {NODES:,} nodes, {rule}: {scheduling_seconds(tasks, rule):.1f} s")
-    if options.surf:
-        alone_s, sweep_s = sweep_seconds(options.surf)
-        print(f"The run alone: {alone_s:.1f} s. With a sweep of 64 scenarios: {sweep_s:.1f} s")
+    main()

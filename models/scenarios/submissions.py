@@ -20,6 +20,8 @@ from ..windowing.windows import Span
 from .deferring import best_releases_ms
 
 Indexes = NDArray[np.intp]
+# Most of a table of tasks is their fragments, so rows are chosen on other columns and copied once.
+_NOTED = ["task_id", "job_id", "event_id", "queued_ms", "release_ms", "time_limit_ms"]
 
 
 @stored
@@ -38,16 +40,17 @@ class Submissions:
             tasks = self._drawn(tasks, spec.load or 1)
         if spec.defer:
             tasks = self._deferred(tasks, spec.defer, site)
-        tasks = pa.concat_tables([self.deferred, tasks]).sort_by("release_ms")
-        is_due = (tasks["release_ms"].to_numpy() < span.end_ms) | span.final
-        self.deferred = tasks.filter(~is_due)
-        return replace(span, tasks=tasks.filter(is_due), revisions=self._revised(span, tasks))
+        if spec.defer or len(self.deferred):
+            tasks = pa.concat_tables([self.deferred, tasks]).sort_by("release_ms")
+        due = len(tasks) if span.final else int(np.searchsorted(tasks["release_ms"].to_numpy(), span.end_ms))
+        self.deferred = tasks.take(np.arange(due, len(tasks)))
+        return replace(span, tasks=tasks[:due], revisions=self._revised(span, tasks))
 
     def _note(self, span: Span, tasks: pa.Table) -> None:
-        started = span.tasks.filter(np.diff(fragments_of(span.tasks)[0]) > 0)
+        started = span.tasks.select(_NOTED).filter(np.diff(fragments_of(span.tasks)[0]) > 0)
         started = started.take(_jobs_of(started)[0])
         waits_ms = started["release_ms"].to_numpy() - _queued_ms(started)
-        jobs = tasks.take(_jobs_of(tasks)[0])
+        jobs = tasks.select(_NOTED).take(_jobs_of(tasks)[0])
         self._count(
             recorded_jobs=len(started),
             recorded_wait_s=float(waits_ms.sum()) / 1000,
@@ -110,13 +113,13 @@ class Submissions:
 
 
 def _submitted(span: Span, is_first: bool) -> pa.Table:
-    at_once = span.tasks.filter(_queued_ms(span.tasks) == span.tasks["release_ms"].to_numpy())
-    waiting = span.waiting.filter((_queued_ms(span.waiting) >= span.begin_ms) | is_first)
-    tasks = pa.concat_tables([at_once, waiting])
+    at_once = _queued_ms(span.tasks) == span.tasks["release_ms"].to_numpy()
+    rows = np.flatnonzero(np.append(at_once, (_queued_ms(span.waiting) >= span.begin_ms) | is_first))
+    tasks = pa.concat_tables([span.tasks, span.waiting])
     queued_ms = np.maximum(_queued_ms(tasks), span.begin_ms)
     tasks = with_column(with_column(tasks, "queued_ms", queued_ms), "release_ms", queued_ms)
-    keys = [tasks[name].to_numpy() for name in ("sequence", "submission_ms")]
-    return tasks.take(np.lexsort([*keys, ~_predates(tasks), queued_ms]))
+    keys = [*(tasks[name].to_numpy() for name in ("sequence", "submission_ms")), ~_predates(tasks), queued_ms]
+    return tasks.take(rows[np.lexsort([key[rows] for key in keys])])
 
 
 def _queued_ms(tasks: pa.Table) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from ..engine.sleeping import launch_job
 from ..layout import NEVER, NONE, Engine
 from ..placement.policies import unplace_job
 from ..placement.ranking import first_with_room
-from .queue import find_place, unlink
+from .queue import find_place, may_fit, unlink
 
 LOOKAHEAD = 2_500  # Jobs behind the head that a pass tries.
 
@@ -21,35 +21,67 @@ def backfill_behind_head(engine: Engine) -> None:
     clock = engine.clocks[0]
     if clock.queue_head == NONE or clock.held_back:
         return
-    ahead, reserved_ms = clock.queue_head, NONE
+    ahead, reserved_ms, refused = clock.queue_head, NONE, (NONE, NONE, NONE, NONE)
     slot = engine.tasks[ahead].next
     for _ in range(LOOKAHEAD):
         if slot == NONE or not clock.free_cores:
             return
         job, behind, starts = engine.tasks[slot], engine.tasks[slot].next, False
-        if job.job_cores <= clock.free_cores and not job.withdrawn:
+        if may_fit(engine, job) and not job.withdrawn:
             if reserved_ms == NONE:
                 reserved_ms = _reserve_for_head(engine)
-            starts = _passes_head(engine, slot, reserved_ms)
+            if not _is_like_any(engine, slot, refused, reserved_ms):
+                starts = _passes_head(engine, slot, reserved_ms)
+                if not (starts or clock.limits_by_queue):  # Like jobs need not draw alike.
+                    refused = (slot, refused[0], refused[1], refused[2])
         if starts:
             unlink(engine, ahead, behind)
             launch_job(engine, slot)
+            refused = (NONE, NONE, NONE, NONE)
         else:
             ahead = slot
         slot = behind
 
 
 @step
+def _is_like_any(engine: Engine, first: int, refused: tuple[int, ...], reserved_ms: int) -> bool:
+    """Until some job starts, one that asks for what another was refused is refused too. Most do."""
+    for other in refused:
+        if other != NONE and _asks_the_same(engine, first, other):
+            return _outlasts(engine, first, reserved_ms) or not _outlasts(engine, other, reserved_ms)
+    return False
+
+
+@step
+def _asks_the_same(engine: Engine, first: int, other: int) -> bool:
+    job, like = engine.tasks[first], engine.tasks[other]
+    if (
+        job.job_cores != like.job_cores
+        or job.job_size != like.job_size
+        or job.one_per_host != like.one_per_host
+    ):
+        return False
+    for member in range(job.job_size):
+        a, b = engine.tasks[first + member], engine.tasks[other + member]
+        if a.cores != b.cores or a.memory_mib != b.memory_mib or a.gpus != b.gpus or a.pool != b.pool:
+            return False
+    return True
+
+
+@step
+def _outlasts(engine: Engine, first: int, reserved_ms: int) -> bool:
+    clock, job = engine.clocks[0], engine.tasks[first]
+    longest_ms = job.limit_ms
+    if not longest_ms:
+        for slot in range(first, first + job.job_size):
+            longest_ms = max(longest_ms, allowed_ms(engine.tasks[slot]))
+    return clock.now_ms + clock.wake_ms + longest_ms > reserved_ms
+
+
+@step
 def _passes_head(engine: Engine, first: int, reserved_ms: int) -> bool:
     """Reserves hosts for a job that ends before the head's time, or leaves it enough places."""
-    clock, job, longest_ms = engine.clocks[0], engine.tasks[first], 0
-    members = range(first, first + job.job_size)
-    if job.limit_ms:
-        longest_ms = job.limit_ms
-    else:
-        for slot in members:
-            longest_ms = max(longest_ms, allowed_ms(engine.tasks[slot]))
-    outlasts = clock.now_ms + clock.wake_ms + longest_ms > reserved_ms
+    clock, job, outlasts = engine.clocks[0], engine.tasks[first], _outlasts(engine, first, reserved_ms)
     if outlasts and job.job_cores > clock.spare_cores:
         return False
     if not find_place(engine, first):

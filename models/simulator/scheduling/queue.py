@@ -71,11 +71,17 @@ def unlink(engine: Engine, ahead: int, behind: int) -> None:
 
 
 @step
+def may_fit(engine: Engine, job: Record) -> bool:
+    clock = engine.clocks[0]
+    return job.job_cores <= clock.free_cores and job.cores <= engine.ranks[clock.root].most_cores
+
+
+@step
 def find_place(engine: Engine, first: int) -> bool:
     """Reserves hosts for a job, if the site has the room and the power for it now."""
     clock, job = engine.clocks[0], engine.tasks[first]
     clock.held_back = False
-    if job.job_cores > clock.free_cores or job.cores > engine.ranks[clock.root].most_cores:
+    if not may_fit(engine, job):
         return False
     if clock.limits_by_queue:
         weigh_dirty_hosts(engine)
