@@ -12,10 +12,9 @@ from ...config.inputs import InputSettings
 from ...models import limits
 from ...models.errors import InputError
 from ...models.site.carbon import LONGEST_HOLD_MS, CarbonTrace
-from ...models.units import to_iso
 from ..parsing.documents import parse_json
 from ..parsing.findings import Findings, counted
-from ..parsing.series import START_WORDS, is_time_name, time_column, time_parts, timed_rows
+from ..parsing.series import START_WORDS, is_time_name, one_a_time, time_column, time_parts, timed_rows
 from ..parsing.source_table import Column, Floats, SourceTable
 from ..parsing.stored_tables import require_width
 from ..parsing.tables import read_sheet
@@ -98,16 +97,7 @@ def _from_api(path: Path) -> SourceTable:
 
 
 def _steps(times_ms: NDArray[np.int64], grams: Floats, source: str, findings: Findings) -> CarbonTrace:
-    order = np.lexsort((grams, times_ms))
-    times_ms, grams = times_ms[order], grams[order]
-    repeats = np.diff(times_ms) == 0
-    if (clashes := repeats & (np.diff(grams) > 0)).any():
-        raise InputError(
-            f"{source}: two rows give different intensities for {to_iso(int(times_ms[clashes.argmax()]))}; "
-            "keep one, or give --timezone if the clocks went back"
-        )
-    first = np.concatenate([[True], ~repeats])
-    times_ms, grams = times_ms[first], grams[first]
+    times_ms, grams = one_a_time(times_ms, grams, source, "intensities")
     known = ~np.isnan(grams)
     if not known.any():
         raise InputError(f"{source}: no row has a carbon intensity")

@@ -13,18 +13,19 @@ from ...models import limits
 from ...models.errors import InputError
 from ...models.site.price import PriceTrace
 from ...models.site.zones import Times, zone_named
-from ...models.units import HOUR_MS, to_iso
+from ...models.units import HOUR_MS
 from ..parsing.findings import Findings, counted, listed
 from ..parsing.series import (
     END_WORDS,
     START_WORDS,
     is_time_name,
+    one_a_time,
     time_column,
     time_columns,
     time_parts,
     timed_rows,
 )
-from ..parsing.source_table import Column, Floats, SourceTable, key, matches, pc, words
+from ..parsing.source_table import Column, SourceTable, key, matches, pc, words
 from ..parsing.stated_zones import in_stated_zone
 from ..parsing.tables import read_sheet
 from ..parsing.time_columns import TimeRules
@@ -112,7 +113,7 @@ def _series(sheet: SourceTable, inputs: InputSettings, findings: Findings) -> Pr
         )
     rows = timed_rows(sheet, when, rules, findings)
     findings.notes.append(f"{sheet.source}: prices from column {column.name!r}, {unit}; {rows.reading}")
-    times_ms, prices = _one_a_time(rows.times_ms, prices[rows.timed], sheet.source)
+    times_ms, prices = one_a_time(rows.times_ms, prices[rows.timed], sheet.source, "prices")
     until_ms = times_ms + _lengths_ms(times_ms)
     if ends:
         stated = in_stated_zone(sheet, ends, [], rules)
@@ -147,19 +148,6 @@ def _as_published(sheet: SourceTable, rules: TimeRules) -> tuple[Column, TimeRul
 def _day_first(column: Column) -> str | None:
     """A spreadsheet leaves a range of times as text, so the publisher's order of day and month holds."""
     return None if matches(column.head, r"^\d{4}").any() else "dmy"
-
-
-def _one_a_time(times_ms: Times, prices: Floats, source: str) -> tuple[Times, Floats]:
-    order = np.lexsort((prices, times_ms))
-    times_ms, prices = times_ms[order], prices[order]
-    repeats = np.diff(times_ms) == 0
-    if (clashes := repeats & (np.diff(prices) > 0)).any():
-        raise InputError(
-            f"{source}: two rows give different prices for {to_iso(int(times_ms[clashes.argmax()]))}; "
-            "keep one, or give --timezone if the clocks went back"
-        )
-    first = np.append(True, ~repeats)
-    return times_ms[first], prices[first]
 
 
 def _lengths_ms(times_ms: Times) -> Times:

@@ -1,4 +1,4 @@
-"""What meter and carbon tables share: finding the time column, and giving each row one instant."""
+"""What meter, carbon and price tables share: finding the time column, and giving each row one instant."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...models.errors import InputError
 from ...models.units import DAY_MS, to_iso
 from .findings import Findings, listed
-from .source_table import Column, Mask, SourceTable, key, matches, pc, words
+from .source_table import Column, Floats, Mask, SourceTable, key, matches, pc, words
 from .stated_zones import in_stated_zone
 from .time_columns import TimeRules, Times
 
@@ -169,3 +169,19 @@ def _in_file_order(
             later = rows[back[0] + 1 :] if len(back) else rows[:0]
         result[later] = times.late_ms[later]
     return result
+
+
+def one_a_time(
+    times_ms: NDArray[np.int64], values: Floats, source: str, what: str
+) -> tuple[NDArray[np.int64], Floats]:
+    """Sorted by time, without repeats. Two `what` for one time are refused."""
+    order = np.lexsort((values, times_ms))
+    times_ms, values = times_ms[order], values[order]
+    repeats = np.diff(times_ms) == 0
+    if (clashes := repeats & (np.diff(values) > 0)).any():
+        raise InputError(
+            f"{source}: two rows give different {what} for {to_iso(int(times_ms[clashes.argmax()]))}; "
+            "keep one, or give --timezone if the clocks went back"
+        )
+    first = np.append(True, ~repeats)
+    return times_ms[first], values[first]

@@ -10,6 +10,7 @@ import pytest
 from deploy.local.jvm import free_port
 from shadowatt import pipelines
 from shadowatt.live.kafka.broker import Broker
+from shadowatt.models.outputs import results
 from support.kafka import records_of
 from support.served_twin import followed
 from support.serving import client_of, eventually
@@ -131,3 +132,14 @@ def test_no_request_fails_while_the_stream_writes_and_archives(twin):
     eventually(Path(twin.run.folder, "simulator/opendc/run_20/metadata.json").exists)
     archive = pipelines.archive(twin.run.folder, 2)
     assert pq.read_table(f"{archive.folder}/input/tasks.parquet")["id"].to_pylist() == [1, 2]
+
+
+def test_joulies_gpu_cap_reaches_a_host_with_gpus(kafka, topic_prefix, tmp_path):
+    gpus = {"gpu": {"count": 2}, "gpuPowerModel": {"modelType": "linear", "idlePower": 50, "maxPower": 300}}
+    with followed(Broker(kafka.address), topic_prefix, tmp_path, "--calibration", "off", **gpus) as twin:
+        twin.close_windows()
+        answer = twin.api.post("/control/H", json={"action": "gpu.set_power_cap_watts", "capWatts": 200})
+        assert answer.json()["result"] == "applied"
+        twin.close_windows(2)
+        (control,) = twin.run.table(results.CONTROLS_APPLIED).to_pylist()
+        assert (control["node"], control["gpu_cap_watts"], control["cap_watts"]) == ("H", 200, None)

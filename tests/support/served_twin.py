@@ -19,8 +19,8 @@ WINDOW_SECONDS = 300
 class Twin:
     """A stream whose site of four hosts starts a task of two hours in each of the first three windows."""
 
-    def __init__(self, broker, prefix, folder, flags, held, access):
-        (folder / "site.json").write_text(json.dumps(topology(host(count=4)).as_written()))
+    def __init__(self, broker, prefix, folder, flags, held, access, hardware):
+        (folder / "site.json").write_text(json.dumps(topology(host(count=4, **hardware)).as_written()))
         self.out, self.windows, self._held = folder / "run", 0, held
         self._command = [
             broker.bootstrap_servers,
@@ -63,9 +63,9 @@ class Twin:
 
 
 @contextmanager
-def followed(broker, prefix, folder, *flags, access=None, start=True):
+def followed(broker, prefix, folder, *flags, access=None, start=True, **hardware):
     with ExitStack() as held:
-        twin = Twin(broker, prefix, folder, flags, held, access)
+        twin = Twin(broker, prefix, folder, flags, held, access, hardware)
         if start:
             twin.start()
         yield twin
