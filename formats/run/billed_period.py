@@ -1,6 +1,7 @@
 """The rows of a run's books that lie in a period, cut at its edges."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +38,9 @@ class BilledPeriod:
         scales = _scales_of(hours["run"].to_numpy(), slurm) if len(slurm) else np.full(len(hours), np.nan)
         minutes, site, _ = _inside(minutes.append_column("end", minutes["timestamp"]), begin_ms, end_ms)
         site = summed(site, np.zeros(len(minutes), np.int64), 1)
+        for name in ("carbon_kg", "cost"):
+            if np.isnan(site[name][0]):  # The rest of a cut hour may know it, but this period does not.
+                jobs[name] = np.full(len(hours), np.nan)
         return cls(hours[owner], jobs, scales, site, bool((shares < 1).any()))
 
 
@@ -85,9 +89,19 @@ def _follow_rates(
         rates = np.divide(
             amounts, energy_kwh, out=np.full(len(minutes), name == "facility_kwh", float), where=known
         )
-        areas = np.append(0, np.cumsum(rates * np.diff(edges_ms)))
-        row, part = (
-            np.diff(np.interp(ms, edges_ms, areas), axis=0)[0] / (ms[1] - ms[0])
-            for ms in (spans_ms, spans_ms.clip(begin_ms, end_ms))
+        (row, part), (known_row, known_part) = (
+            [_means(values, edges_ms, ms) for ms in (spans_ms, spans_ms.clip(begin_ms, end_ms))]
+            for values in (rates, known)
         )
-        jobs[name][cut] += jobs["energy_kwh"][cut] * (part - row)
+        # What uneven power within the hour adds to its mean rate belongs to the minutes that have a rate.
+        weights = np.divide(known_part, known_row, out=np.ones(len(cut)), where=known_row > 0)
+        own_kwh = jobs["energy_kwh"][cut]
+        jobs[name][cut] = own_kwh * part + (jobs[name][cut] - own_kwh * row) * weights
+
+
+def _means(
+    by_minute: NDArray[Any], edges_ms: NDArray[np.int64], spans_ms: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    areas = np.append(0, np.cumsum(by_minute * np.diff(edges_ms)))
+    first, last = np.interp(spans_ms, edges_ms, areas)
+    return (last - first) / (spans_ms[1] - spans_ms[0])

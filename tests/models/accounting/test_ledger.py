@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -148,6 +148,7 @@ def test_a_live_run_bills_as_far_as_its_meters_have_come(tmp_path, meter, settle
 
 @settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32), st.sampled_from(["none", "site", "nodes"]))
+@example(5_000_000, "none")  # Its first period has no price, and ends within an hour that has one.
 def test_any_grouping_and_any_cut_add_up_and_heartbeats_change_no_row(seed, meter):
     random, length = np.random.default_rng(seed), 4 * HOUR
     steps = np.arange(0, 2 * length, 900)
@@ -176,7 +177,11 @@ def test_any_grouping_and_any_cut_add_up_and_heartbeats_change_no_row(seed, mete
         "nodes": node_readings(times, ["n1", "n2"], watts),
     }.get(meter)
     played = play(site, tasks(*work), read)
-    cut = play(site, tasks(*work), read, heartbeats=np.sort(random.choice(length, 5, replace=False)).tolist())
+    # A heartbeat after the run's end would rightly make it longer.
+    heartbeats = np.sort(random.choice(length, 5, replace=False)).clip(
+        max=(played.totals["end_ms"] - T0) // 1000 - 300
+    )
+    cut = play(site, tasks(*work), read, heartbeats=heartbeats.tolist())
     assert_same_tables(cut, played, BOOKS)
     totals, minutes = played.totals, played.table(results.SITE_MINUTES)
     whole = {
