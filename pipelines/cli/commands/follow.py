@@ -25,7 +25,7 @@ def follow(
     ] = None,
     host: Annotated[str, typer.Option(help="The address on which the page is served.")] = "127.0.0.1",
     anonymous_read: Annotated[
-        bool, typer.Option("--anonymous-read", help="Let anyone read the page, with its users and jobs.")
+        bool, typer.Option("--anonymous-read", help="Let anyone read the page, without its users' names.")
     ] = False,
     carbon_dir: Annotated[
         str | None,
