@@ -19,7 +19,6 @@ from ...models.outputs import results
 from ...models.site.site import Site
 from ...models.site.topology import Host, Topology
 from ..parts.controls import applied_caps
-from ..parts.site import groups_by_host
 from .common import ServedRun, topologies_of
 from .publisher import REFUSALS, Publisher
 
@@ -144,7 +143,7 @@ def hosts_named(run: Run, node: str | None, group: str | None = None) -> list[Ho
     """The group that a host belongs to, those of a name, or all."""
     configured, _ = topologies_of(run)
     if node is not None:
-        by_name = groups_by_host(configured)
+        by_name = configured.groups_by_host()
         if node not in by_name:
             raise HTTPException(404, f"there is no host {node[:200]!r}; {suggestion(node[:200], by_name)}")
         return [by_name[node]]

@@ -14,7 +14,6 @@ from ...models.site.topology import Host, Topology
 from ..columns import epoch_ms
 from ..privacy import is_change
 from .listing import listing
-from .site import groups_by_host
 
 _LATEST_CONTROLS = 50_000
 _LATEST_REFUSALS = 20
@@ -41,7 +40,7 @@ def controls_sent(run: Run, topology: Topology) -> dict[str, Any]:
     table = table.slice(max(len(table) - _LATEST_CONTROLS, 0))
     if not len(table):
         return listing([])
-    by_host = groups_by_host(topology)
+    by_host = topology.groups_by_host()
     columns = (table[name].to_pylist() for name in ("cap_watts", "gpu_cap_watts", "throttle_pct", "node"))
     sent: list[tuple[list[Any], list[str | None]]] = []
     for *control, node in zip(epoch_ms(table["timestamp"]).tolist(), *columns, strict=True):

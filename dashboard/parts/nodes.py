@@ -7,7 +7,6 @@ import numpy as np
 from ...models.site.topology import Topology
 from ..columns import Values, packed
 from .node_hours import NodeHours
-from .site import groups_by_host
 
 _MAX_POINTS = 1200
 _UNKNOWN_GROUP = "No longer in the topology"
@@ -21,7 +20,7 @@ def node_map(hours: NodeHours, topology: Topology) -> dict[str, Any]:
     def mean(values: Values) -> str:
         return packed((np.nan_to_num(values) * weights).sum(0) / np.where(metered_ms, metered_ms, np.nan))
 
-    by_host = groups_by_host(topology)
+    by_host = topology.groups_by_host()
     groups: dict[str, list[int]] = {}
     for number, name in enumerate(hours.names):
         groups.setdefault(by_host[name].name if name in by_host else _UNKNOWN_GROUP, []).append(number)

@@ -7,7 +7,7 @@ import numpy as np
 from ...formats.run.reader import Run
 from ...models.outputs import results
 from ...models.site.power_curves import power_at
-from ...models.site.topology import Host, PowerModel, Topology
+from ...models.site.topology import PowerModel, Topology
 
 MAX_CURVES = 7  # The page says so where a run has more.
 _LOADS = np.linspace(0, 1, 101)
@@ -19,11 +19,6 @@ def read_topologies(run: Run) -> tuple[Topology, Topology] | None:
     if configured is None:
         return None
     return Topology.model_validate(configured), Topology.model_validate(calibrated or configured)
-
-
-def groups_by_host(topology: Topology) -> dict[str, Host]:
-    groups = (group for group in topology.hosts() for _ in range(group.count))
-    return dict(zip(topology.host_names(), groups, strict=True))
 
 
 def site_figures(configured: Topology, calibrated: Topology) -> dict[str, Any]:

@@ -51,10 +51,7 @@ def timed_control(record: dict[str, Any], timezone: str, source: str) -> Control
 
 
 def _check_against(topology: Topology, controls: dict[str, Control], findings: Findings) -> None:
-    groups = list(topology.hosts())
-    hosts = dict(
-        zip(topology.host_names(), (host for host in groups for _ in range(host.count)), strict=True)
-    )
+    groups, hosts = list(topology.hosts()), topology.groups_by_host()
     first_sources: dict[str, str] = {}
     for source, control in controls.items():
         if control.node is not None and control.node not in hosts:

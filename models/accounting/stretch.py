@@ -18,6 +18,7 @@ from ..simulator.power.playback import copy_fields
 from ..site.plant import Floats, Plant
 from ..site.zones import Times
 from ..units import HOUR_MS, JOULES_PER_KWH, MINUTE_MS, SECOND_MS
+from ..windowing.time_grid import multiples
 from .attribution import attribute
 from .layout import (
     BOOKED_HOST,
@@ -92,7 +93,7 @@ class Stretch:
             doubtful=tasks["guessed"][slots] & (ran["cores"] < host_cores * MILLICORES),
         )
         span_ms = trace.begin_ms, trace.end_ms
-        until_ms = marks_of(trace, _edges(*span_ms, HOUR_MS), rate_changes(fleet, plant, *span_ms))
+        until_ms = marks_of(trace, multiples(HOUR_MS, *span_ms), rate_changes(fleet, plant, *span_ms))
         rates = rates_before(until_ms, fleet, plant)
         return cls(
             *span_ms, hosts, tasks, trace.events, trace.governors, recorded.curves, until_ms, rates, holders
@@ -130,7 +131,7 @@ class Stretch:
         return Booked(usage, marks["time_ms"], run.cluster_j, overhead_j, self.rates[marks["rates"]])
 
     def _marks(self, until_ms: int, nodes: Levels, gpus: Levels, more_ms: Times) -> Any:
-        minutes_ms = _edges(self.begin_ms, until_ms, MINUTE_MS)
+        minutes_ms = multiples(MINUTE_MS, self.begin_ms, until_ms)
         changes_ms = [nodes.marks_ms, gpus.marks_ms, self.curves.from_ms, self.rates_until_ms]
         times_ms = np.unique(np.concatenate([minutes_ms, more_ms, *changes_ms]))
         times_ms = np.append(times_ms[(times_ms > self.begin_ms) & (times_ms < until_ms)], until_ms)
@@ -176,7 +177,3 @@ class Stretch:
             idle_gpu_kwh=cells[:, IDLE_GPU_J] / JOULES_PER_KWH,
             shared_s=np.where(holders["doubtful"], lengths_ms / SECOND_MS, cells[:, SHARED_S]),
         )
-
-
-def _edges(begin_ms: int, end_ms: int, step_ms: int) -> Times:
-    return np.arange(begin_ms // step_ms + 1, end_ms // step_ms + 1) * step_ms

@@ -14,13 +14,14 @@ from ..outputs.results import RowCollector
 from ..registry import stored
 from ..scoring.alerts import Alert
 from ..units import HOUR_MS
+from ..windowing.time_grid import multiples
 from .known_jobs import BlockJobs
 from .outlook import Outlook
 from .peaks import PeakWatch
 from .rates import grams_per_kwh, price_per_kwh
 from .scorecard import Scorecard
 from .site_power import Level, SitePower
-from .steps import STEP_MS, Floats, leads_of, multiples
+from .steps import STEP_MS, Floats, leads_of
 
 _SCHEMA = results.SCHEMAS[results.FORECASTS]
 

@@ -17,10 +17,5 @@ def leads_of(horizon_ms: int) -> Ints:
     return np.arange(STEP_MS, horizon_ms + STEP_MS, STEP_MS, dtype=np.int64)
 
 
-def multiples(every_ms: int, begin_ms: int, end_ms: int) -> Ints:
-    """Those in (begin, end]."""
-    return np.arange(begin_ms // every_ms + 1, end_ms // every_ms + 1, dtype=np.int64) * every_ms
-
-
 def kept_an_hour(half_life_days: float) -> float:
     return 0.5 ** (HOUR_MS / (half_life_days * DAY_MS))

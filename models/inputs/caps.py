@@ -42,8 +42,7 @@ def written_caps(topology: Topology) -> list[Cap]:
 def control_caps(controls: pa.Table, topology: Topology) -> list[Cap]:
     """Each distinct one of a CONTROLS table, for each group that it reaches."""
     columns = (controls[name].to_pylist() for name in ("node", "group", "cap_w", "gpu_cap_w"))
-    hosts = (host for host in topology.hosts() for _ in range(host.count))
-    by_name = {name: [host] for name, host in zip(topology.host_names(), hosts, strict=True)}
+    by_name = {name: [host] for name, host in topology.groups_by_host().items()}
     return [
         Cap(host, cap_w or gpu_cap_w, not cap_w)
         for node, group, cap_w, gpu_cap_w in dict.fromkeys(zip(*columns, strict=True))

@@ -36,7 +36,7 @@ class Splitter:
 
     @cached_property
     def _hosts(self) -> list[Host]:
-        return [host for host in self.topology.hosts() for _ in range(host.count)]
+        return list(self.topology.groups_by_host().values())
 
     @cached_property
     def _by_partition(self) -> dict[str | None, tuple[int, float]]:

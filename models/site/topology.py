@@ -219,6 +219,11 @@ class Topology(Part):
     def cluster_names(self) -> list[str]:
         return unique_names(cluster.name for cluster in self.clusters)
 
+    def groups_by_host(self) -> dict[str, Host]:
+        """Each host's group, by the host's name and in order."""
+        groups = (group for group in self.hosts() for _ in range(group.count))
+        return dict(zip(self.host_names(), groups, strict=True))
+
     def host_names(self) -> list[str]:
         groups = [(host.name, host.node_names or [None] * host.count) for host in self.hosts()]
         return named_hosts([(group, name) for group, names in groups for name in names])

@@ -49,3 +49,8 @@ class TimeGrid:
         """The ends of the windows from the edge `begin_ms` on. The last may be cut short at `end_ms`."""
         ends = np.arange(begin_ms, end_ms, self.window_ms, dtype=np.int64) + self.window_ms
         return np.minimum(ends, end_ms)
+
+
+def multiples(every_ms: int, begin_ms: int, end_ms: int) -> NDArray[np.int64]:
+    """Those in (begin, end]."""
+    return np.arange(begin_ms // every_ms + 1, end_ms // every_ms + 1, dtype=np.int64) * every_ms

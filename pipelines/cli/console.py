@@ -70,3 +70,10 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def show_table(rows: list[list[str]]) -> None:
+    """The first column stands to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        show("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))

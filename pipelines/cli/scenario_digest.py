@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .console import show
+from .console import show, show_table
 
 Figures = dict[str, Any]
 _SHARES = {
@@ -32,9 +32,7 @@ def show_scenarios(scenarios: dict[str, Figures]) -> None:
                 [label, *_cells(figures, each, keys)]
                 for label, each in zip(["  from", "  to"], bounds, strict=True)
             ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        show("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    show_table(rows)
     show("Each is the difference from the unchanged site, for the same work, with its 90 % range.")
     if any(figures.get("unbeaten") for figures in scenarios.values()):
         show("* No other scenario of its sweep saves more with less waiting.")

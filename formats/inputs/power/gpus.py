@@ -84,11 +84,8 @@ class _GpuTable:
         findings: Findings,
         topology: Topology,
     ) -> "_GpuTable":
-        groups = [(host, host.gpus) for host in topology.hosts()]
-        by_host = (group for group in groups for _ in range(group[0].count))
-        hosts = {
-            name: host for name, (host, gpus) in zip(topology.host_names(), by_host, strict=True) if gpus
-        }
+        with_gpus = {id(group) for group in topology.hosts() if group.gpus}
+        hosts = {name: group for name, group in topology.groups_by_host().items() if id(group) in with_gpus}
         if not hosts:
             raise InputError(f'{source}: no host of the topology has GPUs; give them "gpu": {{"count": N}}')
         index, patterns = NodeIndex(topology.host_names()), getattr(inputs, f"gpu_{measure}_columns")

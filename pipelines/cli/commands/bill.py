@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ..console import show, show_findings
+from ..console import show, show_findings, show_table
 
 if TYPE_CHECKING:
     from ....formats.run.bill import Bill
@@ -44,12 +44,12 @@ def bill(
         csv.write_bytes(made.to_csv().encode())
     show(f"From {made.start.isoformat()} to {made.end.isoformat()}".replace("+00:00", "Z"))
     show()
-    _show_table(made)
+    _show_amounts(made)
     show()
     show_findings(made.notes, made.warnings)
 
 
-def _show_table(made: "Bill") -> None:
+def _show_amounts(made: "Bill") -> None:
     """The largest rows, and the last two, which may be the idle power and the overhead."""
     table = made.table
     parts = [table] if len(table) <= _MOST_ROWS else [table[: _MOST_ROWS - 3], table[-2:]]
@@ -60,9 +60,7 @@ def _show_table(made: "Bill") -> None:
             -2, _sums(f"({len(table) - _MOST_ROWS + 1:,} more; see --csv)", table[_MOST_ROWS - 3 : -2])
         )
     rows.append(_sums("Total", table))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        show("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    show_table(rows)
 
 
 def _sums(name: str, table: Any) -> list[str]:
